@@ -1,0 +1,95 @@
+"""What operators have said, on a compacted topic. It affects delivery, never judgement."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from wakewatch_schemas.events import Model
+from wakewatch_schemas.fields import Id, Time
+from wakewatch_schemas.outputs import EscalationRaised
+
+
+class Statement(Model):
+    """Who said it, when and why."""
+
+    time: Time
+    by: Id
+    reason: str = Field(default="", max_length=2000)
+
+    @property
+    def key(self) -> str:
+        """The record's key. A later record replaces it, and a tombstone withdraws it."""
+        raise NotImplementedError
+
+
+class Acknowledgement(Statement):
+    """A person has seen the incident, so no reminder is needed."""
+
+    type: Literal["control.acknowledged"] = "control.acknowledged"
+    incident_id: Id
+
+    @property
+    def key(self) -> str:
+        return f"ack/{self.incident_id}"
+
+
+class FalseAlarm(Statement):
+    """A person says that the incident should not have been raised."""
+
+    type: Literal["control.false_alarm"] = "control.false_alarm"
+    incident_id: Id
+    fleet: Id
+    issue_id: Id | None = None
+
+    @property
+    def key(self) -> str:
+        return f"false-alarm/{self.incident_id}"
+
+
+class Silence(Statement):
+    """Until the given time, deliver no escalation that matches every field that is set."""
+
+    type: Literal["control.silenced"] = "control.silenced"
+    silence_id: Id
+    until: Time
+    fleet: Id | None = None
+    issue_id: Id | None = None
+    """An issue's id, or its identifier."""
+    agent_id: Id | None = None
+    """An agent's id, or its name."""
+    cause: Id | None = None
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not (self.fleet or self.issue_id or self.agent_id or self.cause):
+            raise ValueError("a silence must name a fleet, an issue, an agent or a cause")
+        return self
+
+    @property
+    def key(self) -> str:
+        return f"silence/{self.silence_id}"
+
+    def covers(self, escalation: EscalationRaised, now: datetime) -> bool:
+        """Whether this silence holds the escalation back at that moment."""
+        return (
+            now < self.until
+            and self.fleet in (None, escalation.fleet)
+            and self.issue_id in (None, escalation.issue_id, escalation.identifier)
+            and self.agent_id in (None, escalation.agent_id, escalation.agent_name)
+            and self.cause in (None, escalation.cause)
+        )
+
+
+class KillSwitch(Statement):
+    """While engaged, no command is carried out, even one that is already on the topic."""
+
+    type: Literal["control.kill_switch"] = "control.kill_switch"
+    engaged: bool
+
+    @property
+    def key(self) -> str:
+        return "kill-switch"
+
+
+Control = Acknowledgement | FalseAlarm | Silence | KillSwitch

@@ -1,0 +1,1 @@
+"""A watchdog for fleets of AI agents."""

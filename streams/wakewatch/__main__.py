@@ -1,0 +1,3 @@
+from wakewatch.cli.app import main
+
+main()

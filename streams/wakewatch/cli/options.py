@@ -1,0 +1,44 @@
+"""The options that several commands share, and running a service from a command."""
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wakewatch.serving.logs import configure_logs
+from wakewatch.settings import Settings, load_settings
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", envvar="WAKEWATCH_CONFIG", help="The settings file (TOML)."),
+]
+Broker = Annotated[
+    str | None, typer.Option("--broker", metavar="HOST:PORT", help="Kafka, if not kafka.broker.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines, for programs.")]
+
+DEFAULT_CONFIG = Path("wakewatch.toml")
+
+
+def settings_from(config: Path | None, broker: str | None = None) -> Settings:
+    """The settings from that file, or from `wakewatch.toml` if there is one here."""
+    path = config or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
+    return load_settings(path).changed(kafka={"broker": broker})
+
+
+def run_service(service: Coroutine[Any, Any, None]) -> None:
+    """Run until the service ends, or until Ctrl-C or SIGTERM cancels it so that it cleans up."""
+
+    async def until_signalled() -> None:
+        task = asyncio.create_task(service)
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(stop, task.cancel)
+        with suppress(asyncio.CancelledError):
+            await task
+
+    configure_logs()
+    asyncio.run(until_signalled())

@@ -1,0 +1,1 @@
+"""All judgement, with no I/O and no clock."""

@@ -1,0 +1,1 @@
+"""The health of the data sources that agents depend on."""

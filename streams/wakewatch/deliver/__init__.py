@@ -1,0 +1,1 @@
+"""Carries escalations and commands to the outside world."""

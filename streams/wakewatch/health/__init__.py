@@ -1,0 +1,1 @@
+"""Issue state, policies, incidents and the fleet's view."""

@@ -1,0 +1,1 @@
+"""Events over HTTP: our JSON, CloudEvents and OTLP."""

@@ -1,0 +1,136 @@
+"""Every topic that wakewatch uses, and creating those that are missing."""
+
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import TopicAlreadyExistsError, for_code
+
+from wakewatch.kafka import clients
+from wakewatch.settings import UserError
+from wakewatch.settings.kafka import KafkaSettings
+from wakewatch_schemas import topics
+
+SIGNALS = "wakewatch.signals"
+ISSUES_CHANGELOG = "wakewatch.issues-changelog"
+FLEET_CHANGELOG = "wakewatch.fleet-changelog"
+DELIVERIES = "wakewatch.deliveries"
+CURSORS = "wakewatch.cursors"
+DATASOURCE_STATE = "wakewatch.datasource-state"
+DATASOURCE_RESULTS = "datasource.results"
+DATASOURCE_HEALTH = "datasource.health"
+DATASOURCE_PROPOSALS = "datasource.proposals"
+DATASOURCE_OVERRIDES = "datasource.overrides"
+DATASOURCE_AUDIT = "datasource.audit"
+
+_DAY_MS = 86_400_000
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A topic, before its prefix."""
+
+    name: str
+    carries: str
+    partitions: Literal["inputs", "one"]
+    """As many as the input topics have, or a single one."""
+    config: dict[str, str]
+
+
+def _kept(days: int) -> dict[str, str]:
+    return {"cleanup.policy": "delete", "retention.ms": str(days * _DAY_MS)}
+
+
+_COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(_DAY_MS)}
+_CHANGELOG = _COMPACTED | {"min.compaction.lag.ms": str(3_600_000)}
+
+TOPICS = {
+    topic.name: topic
+    for topic in [
+        Topic(topics.WAKEUPS, "wakeups", "inputs", _kept(14)),
+        Topic(topics.RUNS, "the lives of runs", "inputs", _kept(14)),
+        Topic(topics.TELEMETRY, "signs of life, spend and issue changes", "inputs", _kept(14)),
+        Topic(topics.HEALTH, "changes of health", "inputs", _kept(14)),
+        Topic(topics.ESCALATIONS, "incidents raised and resolved", "one", _kept(90)),
+        Topic(topics.COMMANDS, "the supervisor's commands", "one", _kept(14)),
+        Topic(topics.VERDICTS, "how runs really ended", "inputs", _kept(14)),
+        Topic(topics.AUDIT, "the supervisor's decisions", "one", _kept(90)),
+        Topic(topics.SUMMARIES, "the present state of each issue", "inputs", _COMPACTED),
+        Topic(topics.CONTROL, "acknowledgements, silences, the kill switch", "one", _COMPACTED),
+        Topic(topics.DEAD_LETTERS, "rejected records", "one", _kept(14)),
+        Topic(SIGNALS, "what issues tell the fleet stage", "one", _kept(14)),
+        Topic(ISSUES_CHANGELOG, "the issue table", "inputs", _CHANGELOG),
+        Topic(FLEET_CHANGELOG, "the fleet table", "one", _CHANGELOG),
+        Topic(DELIVERIES, "what has been delivered where", "one", _COMPACTED),
+        Topic(CURSORS, "how far each follower has read", "one", _COMPACTED),
+        Topic(DATASOURCE_STATE, "what is known of each data source", "one", _COMPACTED),
+        Topic(DATASOURCE_RESULTS, "every check of a data source", "one", _kept(14)),
+        Topic(DATASOURCE_HEALTH, "changes of a data source's state", "one", _kept(90)),
+        Topic(DATASOURCE_PROPOSALS, "repair proposals", "one", _kept(90)),
+        Topic(DATASOURCE_OVERRIDES, "endpoint overrides", "one", _kept(90)),
+        Topic(DATASOURCE_AUDIT, "who changed which data source, and why", "one", _kept(365)),
+    ]
+}
+
+
+async def ensure_topics(kafka: KafkaSettings, names: Iterable[str]) -> dict[str, int]:
+    """Create those of the topics that are missing, and give each one's partition count."""
+    wanted = list(names)
+    async with clients.admin(kafka) as admin:
+        counts = await partition_counts(admin, kafka)
+        missing = [name for name in wanted if name not in counts]
+        if missing and not kafka.create_topics:
+            raise UserError(
+                f"missing topics: {', '.join(map(kafka.named, missing))}. kafka.create_topics is "
+                "off, so create them as `wakewatch topics` prints them."
+            )
+        if missing:
+            width = next((counts[name] for name in topics.INPUTS if name in counts), None)
+            await _create(admin, kafka, missing, width or kafka.partitions)
+            counts = await _once_visible(admin, kafka, wanted)
+    return {name: counts[name] for name in wanted}
+
+
+async def partition_counts(admin: AIOKafkaAdminClient, kafka: KafkaSettings) -> dict[str, int]:
+    """The partition count of each of our topics that exists."""
+    ours = {kafka.named(name): name for name in TOPICS}
+    # Asking for a missing topic by name would have a lax broker create it, with its own defaults.
+    present = [name for name in await admin.list_topics() if name in ours]
+    described = await admin.describe_topics(present) if present else []
+    return {ours[it["topic"]]: len(it["partitions"]) for it in described if it["partitions"]}
+
+
+async def _create(
+    admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str], width: int
+) -> None:
+    replicas = kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
+    response = await admin.create_topics(
+        [
+            NewTopic(
+                kafka.named(name),
+                num_partitions=width if TOPICS[name].partitions == "inputs" else 1,
+                replication_factor=replicas,
+                topic_configs=TOPICS[name].config,
+            )
+            for name in names
+        ]
+    )
+    for name, code, message in response.topic_errors:
+        if code not in (0, TopicAlreadyExistsError.errno):
+            raise UserError(
+                f"cannot create topic {name}: {message or for_code(code).__name__}. Create it as "
+                "`wakewatch topics` prints it, and set kafka.create_topics = false."
+            )
+
+
+async def _once_visible(
+    admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]
+) -> dict[str, int]:
+    for _ in range(300):
+        counts = await partition_counts(admin, kafka)
+        if all(name in counts for name in names):
+            return counts
+        await asyncio.sleep(0.1)
+    raise UserError("the topics were created, but the broker does not list them yet; try again")

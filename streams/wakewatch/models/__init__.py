@@ -1,0 +1,1 @@
+"""Second opinions from a language model, outside the hot path."""

@@ -1,0 +1,1 @@
+"""One folder for each agent platform. Its names appear nowhere else."""

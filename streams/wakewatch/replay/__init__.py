@@ -1,0 +1,1 @@
+"""The core in a shell with no broker: files in, reports out."""

@@ -1,0 +1,1 @@
+"""The worker: the core in a Faust shell."""

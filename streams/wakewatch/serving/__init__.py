@@ -1,0 +1,1 @@
+"""What every long-running process shares: logs, HTTP, access and probes."""

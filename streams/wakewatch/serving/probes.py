@@ -1,0 +1,44 @@
+"""`/metrics`, `/healthz` and `/readyz`, the same for every process."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+Probe = Callable[[], str | None]
+"""Gives None when all is well, and otherwise what is wrong."""
+
+
+def _fine() -> None:
+    return None
+
+
+def probe_routes(healthy: Probe = _fine, ready: Probe = _fine) -> APIRouter:
+    """The three routes, for a process that has an application of its own."""
+    router = APIRouter(include_in_schema=False)
+
+    @router.get("/metrics")
+    async def metrics() -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @router.get("/healthz")
+    async def healthz() -> Response:
+        return _answer(healthy())
+
+    @router.get("/readyz")
+    async def readyz() -> Response:
+        return _answer(ready())
+
+    return router
+
+
+def probe_app(healthy: Probe = _fine, ready: Probe = _fine) -> FastAPI:
+    """An application with nothing but the three routes."""
+    app = FastAPI(openapi_url=None)
+    app.include_router(probe_routes(healthy, ready))
+    return app
+
+
+def _answer(problem: str | None) -> Response:
+    return PlainTextResponse(f"{problem or 'ok'}\n", 503 if problem else 200)

@@ -1,0 +1,7 @@
+"""The `[datasources]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class DatasourcesSettings(Section):
+    """The `[datasources]` table."""

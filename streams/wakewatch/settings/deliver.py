@@ -1,0 +1,7 @@
+"""The `[deliver]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class DeliverSettings(Section):
+    """The `[deliver]` table."""

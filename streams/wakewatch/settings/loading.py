@@ -1,0 +1,140 @@
+"""Reads the settings from one TOML file and the environment, and explains what is wrong."""
+
+import difflib
+import json
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource
+
+from wakewatch.settings.base import UserError
+from wakewatch.settings.root import Settings, merged
+
+ENV_PREFIX = "WAKEWATCH_"
+MAX_FILE_BYTES = 4 * 1024 * 1024
+
+
+class SettingsError(UserError):
+    """The settings cannot be used."""
+
+
+class _Environment(BaseSettings, Settings):  # type: ignore[misc]
+    """Tells pydantic-settings the shape of the variables. It is never instantiated."""
+
+
+def load_settings(path: Path | None = None) -> Settings:
+    """The defaults, under the file, under variables such as `WAKEWATCH_KAFKA__BROKER`."""
+    from_file = _folded(_read_toml(path), Settings) if path else {}
+    try:
+        return Settings.model_validate(merged(from_file, _read_environment()))
+    except ValidationError as error:
+        lines = [
+            f"{_origin(problem, path)}: {describe(problem, Settings)}" for problem in error.errors()
+        ]
+        raise SettingsError("\n".join(lines)) from None
+
+
+def read_text(path: Path, max_bytes: int = MAX_FILE_BYTES) -> str:
+    """A small text file as people save it: UTF-8 or UTF-16, with a BOM or not, or Windows-1252."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(max_bytes + 1)
+    except OSError as error:
+        raise SettingsError(f"cannot read {path}: {error.strerror}") from None
+    if len(raw) > max_bytes:
+        raise SettingsError(f"{path} is over the limit of {max_bytes:,} bytes")
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeError:
+        text = raw.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def describe(problem: ErrorDetails, root: type[BaseModel]) -> str:
+    """One validation error as a sentence. It never quotes a value, which may be a secret."""
+    where = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        return f"{where}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
+    *table, key = map(str, problem["loc"])
+    known = list(_model_at(root, table).model_fields)
+    if close := difflib.get_close_matches(key.lower(), known, n=1):
+        return f"unknown key {where}; did you mean {'.'.join([*table, close[0]])}?"
+    if elsewhere := [name for name in _all_keys(root) if name.endswith(f".{key}")]:
+        return f"unknown key {where}; did you mean {' or '.join(elsewhere[:3])}?"
+    return f"unknown key {where}; the keys here are {', '.join(known)}"
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise SettingsError(f"{path} is nested too deeply") from None
+
+
+def _read_environment() -> dict[str, Any]:
+    source = EnvSettingsSource(_Environment, env_prefix=ENV_PREFIX, env_nested_delimiter="__")
+    try:
+        found = source()
+    except ValueError as error:
+        raise SettingsError(f"a {ENV_PREFIX}* list or table must be JSON: {error}") from None
+    # pydantic-settings passes over a misspelt table. Keep its name, so that it is refused.
+    for name in os.environ:
+        if name.upper().startswith(ENV_PREFIX) and "__" in name:
+            found.setdefault(name[len(ENV_PREFIX) :].lower().partition("__")[0], {})
+    return found
+
+
+def _origin(problem: ErrorDetails, path: Path | None) -> str:
+    variable = ENV_PREFIX + "__".join(map(str, problem["loc"])).upper()
+    named = [name for name in os.environ if f"{name.upper()}__".startswith(f"{variable}__")]
+    return named[0] if named else str(path or "settings")
+
+
+def _folded(value: Any, annotation: Any) -> Any:
+    """The same settings, with keys such as `Crash-Loop` spelt as the fields are."""
+    model = _model_in(annotation)
+    if model is None or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_folded(item, model) for item in value]
+    if _is_table_of(annotation):
+        return {name: _folded(item, model) for name, item in value.items()}
+    result = {}
+    for key, item in value.items():
+        name = key.lower().replace("-", "_")
+        field = model.model_fields.get(name)
+        result[name if field else key] = _folded(item, field.annotation) if field else item
+    return result
+
+
+def _is_table_of(annotation: Any) -> bool:
+    return getattr(annotation, "__origin__", None) is dict
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _model_at(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
+    """Parts of the path that are no field are a user's names or list indexes."""
+    for part in path:
+        if field := model.model_fields.get(part):
+            model = _model_in(field.annotation) or model
+    return model
+
+
+def _all_keys(model: type[BaseModel]) -> list[str]:
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(name)
+        if (inner := _model_in(field.annotation)) and not _is_table_of(field.annotation):
+            keys += [f"{name}.{key}" for key in _all_keys(inner)]
+    return keys

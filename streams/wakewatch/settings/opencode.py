@@ -1,0 +1,7 @@
+"""The `[opencode]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class OpenCodeSettings(Section):
+    """The `[opencode]` table."""

@@ -1,0 +1,7 @@
+"""The `[triage]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class TriageSettings(Section):
+    """The `[triage]` table."""

@@ -1,0 +1,7 @@
+"""The `[web]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class WebSettings(Section):
+    """The `[web]` table."""

@@ -1,0 +1,7 @@
+"""The `[worker]` table."""
+
+from wakewatch.settings.base import Section
+
+
+class WorkerSettings(Section):
+    """The `[worker]` table."""

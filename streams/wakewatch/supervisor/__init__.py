@@ -1,0 +1,1 @@
+"""Failure classes, retry budgets and the throttle."""

@@ -1,0 +1,1 @@
+"""Measured outcomes, tool loops and session triage."""

@@ -1,0 +1,37 @@
+"""Fixtures that every folder of tests may use."""
+
+import os
+from pathlib import Path
+from uuid import uuid4
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from wakewatch.settings import Settings
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference data that sits beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("needs the reference data in ../shared, which is not part of the repository")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """HOST:PORT of a real Apache Kafka."""
+    return os.environ["WAKEWATCH_TEST_BROKER"]
+
+
+@pytest.fixture
+def kafka_settings(broker):
+    """Default settings on that broker, with topics that no other test shares."""
+    kafka = {"broker": broker, "prefix": f"t{uuid4().hex[:8]}.", "partitions": 2}
+    return Settings().changed(kafka=kafka)
