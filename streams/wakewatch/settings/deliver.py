@@ -1,7 +1,159 @@
-"""The `[deliver]` table."""
+"""The `[deliver]` table: destinations, the routes to them, and how hard to try."""
 
-from wakewatch.settings.base import Section
+import base64
+import binascii
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+
+from wakewatch.settings.base import DAY, HOUR, MINUTE, Duration, Lower, Port, Section
+
+
+def _web_address(url: SecretStr) -> SecretStr:
+    text = url.get_secret_value().strip()
+    try:
+        parts = urlsplit(text)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not text.isprintable() or " " in text:
+        raise ValueError("should be a URL that starts with http:// or https://")
+    return SecretStr(text)
+
+
+def signing_key(secret: SecretStr) -> bytes:
+    """The key in a Standard Webhooks secret."""
+    encoded = secret.get_secret_value().strip().removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except (binascii.Error, ValueError):
+        key = b""
+    if not 24 <= len(key) <= 64:
+        raise ValueError(
+            "should be whsec_ and then 24 to 64 bytes in base64; "
+            "make one with: echo whsec_$(openssl rand -base64 32)"
+        )
+    return key
+
+
+def _signing_secret(secret: SecretStr) -> SecretStr:
+    signing_key(secret)
+    return secret
+
+
+_OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+Names = Annotated[list[str], _OneOrMany]
+Name = Annotated[str, Lower, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$")]
+Url = Annotated[SecretStr, AfterValidator(_web_address)]
+SigningSecret = Annotated[SecretStr, AfterValidator(_signing_secret)]
+
+
+class Endpoint(Section):
+    """What every HTTP destination has."""
+
+    url: Url
+    """Where to send. It is treated as a secret, and may hold `user:password@`."""
+    dry_run: bool | None = None
+    """Wins over `deliver.dry_run`, for this destination."""
+    timeout: Annotated[Duration, Field(gt=0)] = 20.0
+    """How long to wait for one answer."""
+
+
+class WebhookSettings(Endpoint):
+    """A `[deliver.webhook.NAME]` table."""
+
+    secret: SigningSecret
+    """The Standard Webhooks secret: `whsec_`, then 24 to 64 bytes in base64."""
+    old_secret: SigningSecret | None = None
+    """Signs as well, while the receiver moves to the new secret."""
+
+
+class SlackSettings(Endpoint):
+    """A `[deliver.slack.NAME]` table, whose `url` is an incoming webhook."""
+
+
+class AlertmanagerSettings(Endpoint):
+    """A `[deliver.alertmanager.NAME]` table, whose `url` is like `http://127.0.0.1:9093`."""
+
+    token: SecretStr | None = None
+    """Sent as a bearer token."""
+    resend_every: Annotated[Duration, Field(ge=1)] = MINUTE
+    """How often an open incident is sent again."""
+    expires_after: Duration = DAY
+    """How long an alert outlives its last resend, so that a dead deliverer resolves nothing."""
+
+    @model_validator(mode="after")
+    def _outlives_a_resend(self) -> Self:
+        if self.expires_after < 2 * self.resend_every:
+            raise ValueError("expires_after should be at least twice resend_every")
+        return self
+
+
+class Route(Section):
+    """A `[[deliver.routes]]` table. It matches when every list that is given does."""
+
+    to: Annotated[list[Name], _OneOrMany, Field(min_length=1)]
+    """Destinations, by name. One that no route names receives everything."""
+    fleet: Names = []
+    """Fleets. Here and in `agent` and `cause`, `*` and `?` are wildcards and case is ignored."""
+    agent: Names = []
+    """Agents, by id or name."""
+    severity: Annotated[list[Annotated[Literal["medium", "high"], Lower]], _OneOrMany] = []
+    """`medium`, `high` or both."""
+    cause: Names = []
+    """Causes, such as `crash_loop`."""
 
 
 class DeliverSettings(Section):
     """The `[deliver]` table."""
+
+    dry_run: bool = True
+    """Only log and record what would be sent. Set it to false to send."""
+    webhook: dict[Name, WebhookSettings] = {}
+    """Signed webhooks, by name. They carry escalations and every command."""
+    slack: dict[Name, SlackSettings] = {}
+    """Slack channels, by name."""
+    alertmanager: dict[Name, AlertmanagerSettings] = {}
+    """Alertmanagers, by name. Name each member of a cluster."""
+    routes: list[Route] = []
+    """Which incidents go where."""
+    remind_after: Duration = 4 * HOUR
+    """Deliver an unacknowledged `high` incident again after this long. 0 means never."""
+    command_ttl: Duration = 15 * MINUTE
+    """A command that is older than this is not carried out."""
+    first_retry: Annotated[Duration, Field(gt=0)] = 2.0
+    """The wait after a first failure. It doubles each time."""
+    longest_retry: Annotated[Duration, Field(gt=0)] = 5 * MINUTE
+    """The longest wait between attempts, unless `Retry-After` asks for more."""
+    give_up_after: Duration = DAY
+    """After failing for this long, a delivery is kept for `wakewatch deliver --resend`."""
+    keep: Annotated[Duration, Field(ge=HOUR)] = 30 * DAY
+    """How long the record of a finished incident or command is kept."""
+    host: str = "127.0.0.1"
+    """The address of the metrics and probes."""
+    port: Port = 9471
+    """Their port."""
+
+    @property
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Every HTTP destination, by name."""
+        return {**self.webhook, **self.slack, **self.alertmanager}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _destinations_have_names(cls, table: object) -> object:
+        for kind in ("webhook", "slack", "alertmanager"):
+            given = table.get(kind) if isinstance(table, dict) else None
+            if isinstance(given, list) or (
+                isinstance(given, dict) and any(isinstance(it, str) for it in given.values())
+            ):
+                raise ValueError(f"give each {kind} a name of your own: [deliver.{kind}.NAME]")
+        return table
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        names = [*self.webhook, *self.slack, *self.alertmanager]
+        if twice := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(f"two destinations are both named {twice[0]}; rename one")
+        return self

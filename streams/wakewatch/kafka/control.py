@@ -1,0 +1,109 @@
+"""The control topic: acknowledgements, false alarms, silences and the kill switch."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+import structlog
+
+from wakewatch.kafka.publisher import publisher
+from wakewatch.kafka.store import Store, store
+from wakewatch.settings.kafka import KafkaSettings
+from wakewatch_schemas import EscalationRaised, SupervisorSwitched, topics
+from wakewatch_schemas.control import Acknowledgement, Control, FalseAlarm, KillSwitch, Silence
+from wakewatch_schemas.decoding import decode_control
+from wakewatch_schemas.events import new_identity
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What operators have said, at one moment."""
+
+    acknowledgements: dict[str, Acknowledgement] = field(default_factory=dict)
+    """By incident id."""
+    false_alarms: dict[str, FalseAlarm] = field(default_factory=dict)
+    """By incident id."""
+    silences: dict[str, Silence] = field(default_factory=dict)
+    """By silence id, those that have run out included."""
+    kill_switch: KillSwitch | None = None
+    """The last time that it was thrown or released."""
+
+    @classmethod
+    def of(cls, statements: Iterable[Control]) -> Self:
+        """The statements, sorted by kind."""
+        said = list(statements)
+        return cls(
+            {it.incident_id: it for it in said if isinstance(it, Acknowledgement)},
+            {it.incident_id: it for it in said if isinstance(it, FalseAlarm)},
+            {it.silence_id: it for it in said if isinstance(it, Silence)},
+            next((it for it in reversed(said) if isinstance(it, KillSwitch)), None),
+        )
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the kill switch is engaged."""
+        return self.kill_switch is not None and self.kill_switch.engaged
+
+    def seen(self, incident_id: str) -> bool:
+        """Whether a person has acknowledged the incident, or called it a false alarm."""
+        return incident_id in self.acknowledgements or incident_id in self.false_alarms
+
+    def silence_for(self, escalation: EscalationRaised, now: datetime) -> Silence | None:
+        """Of the silences that hold the escalation back, the one that ends last."""
+        covering = [it for it in self.silences.values() if it.covers(escalation, now)]
+        return max(covering, key=lambda it: it.until, default=None)
+
+
+class ControlTopic:
+    """Made by `control_topic`. `controls` is as of the last read or write."""
+
+    def __init__(self, kafka: KafkaSettings, records: Store) -> None:
+        self.controls = Controls()
+        self._kafka = kafka
+        self._records = records
+        self._decoded: dict[str, bytes] = {}
+        self._decode()
+
+    async def refresh(self) -> Controls:
+        """Read to the topic's end. The result is the same object if nothing has changed."""
+        await self._records.refresh()
+        return self._decode()
+
+    async def say(self, statement: Control) -> None:
+        """Store a statement. The supervisor hears of the kill switch through an input event."""
+        await self._records.write({statement.key: statement.model_dump_json().encode()})
+        self._decode()
+        if isinstance(statement, KillSwitch):
+            switched = {"enabled": not statement.engaged, "by": statement.by}
+            async with publisher(self._kafka) as events:
+                await events.publish([SupervisorSwitched.model_validate(new_identity() | switched)])
+
+    async def withdraw(self, statement: Acknowledgement | FalseAlarm | Silence) -> None:
+        """Delete a statement. The kill switch is released by saying so, not by deleting it."""
+        await self._records.write({statement.key: None})
+        self._decode()
+
+    def _decode(self) -> Controls:
+        if self._records.values != self._decoded:
+            self._decoded = dict(self._records.values)
+            self.controls = Controls.of(_readable(self._decoded))
+        return self.controls
+
+
+def _readable(records: dict[str, bytes]) -> Iterable[Control]:
+    for key, value in records.items():
+        try:
+            yield decode_control(value)
+        except ValueError:
+            log.warning("passing over a control record that cannot be read", key=key)
+
+
+@asynccontextmanager
+async def control_topic(kafka: KafkaSettings) -> AsyncIterator[ControlTopic]:
+    """The control topic, read to its end."""
+    async with store(kafka, topics.CONTROL) as records:
+        yield ControlTopic(kafka, records)
