@@ -32,7 +32,8 @@ def by_sdk(mode):
 
 def by_older_sdk(mode):
     def write(data, **attributes):
-        message = mode(OlderCloudEvent(ENVELOPE | {"time": NOON.isoformat()} | attributes, data))
+        usual = {"time": NOON.isoformat(), "datacontenttype": "application/json"}
+        message = mode(OlderCloudEvent(ENVELOPE | usual | attributes, data))
         value = message.value.encode() if isinstance(message.value, str) else message.value
         return value, list(message.headers.items())
 
