@@ -1,18 +1,31 @@
 """Fixtures that every folder of tests may use."""
 
 import os
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from wakewatch.settings import Settings
+from tests.support import brokers
+from wakewatch.settings import Settings, UserError
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config):
+    """Start one broker before the workers, which find it in their environment."""
+    if config.getoption("markexpr").startswith("not kafka"):
+        return
+    held = ExitStack()
+    config.add_cleanup(held.close)
+    with suppress(UserError):  # then the tests that need a broker say why there is none
+        os.environ[brokers.VARIABLE] = held.enter_context(brokers.shared_broker())
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +40,8 @@ def shared():
 @pytest.fixture(scope="session")
 def broker():
     """HOST:PORT of a real Apache Kafka."""
-    return os.environ["WAKEWATCH_TEST_BROKER"]
+    with brokers.shared_broker() as address:
+        yield address
 
 
 @pytest.fixture

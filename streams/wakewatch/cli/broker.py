@@ -1,0 +1,37 @@
+"""`wakewatch broker`."""
+
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def broker(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 picks one.")] = 9092,
+    directory: Annotated[
+        Path | None,
+        typer.Option(
+            "--dir", help="Where its data is kept.", show_default="~/.local/share/wakewatch/kafka"
+        ),
+    ] = None,
+) -> None:
+    """Run a local single-node Apache Kafka, until Ctrl-C.
+
+    It needs Java 17 or newer. The first run downloads Kafka from Maven Central, or from the mirror
+    in ~/.m2/settings.xml or WAKEWATCH_MAVEN_MIRROR.
+    """
+    from wakewatch.kafka.broker import LocalBroker, default_directory
+
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), LocalBroker(directory or default_directory(), port) as kafka:
+        print(f"Kafka is ready at {kafka.address}, with its data in {kafka.directory}", flush=True)
+        while True:
+            kafka.check()
+            time.sleep(0.5)
