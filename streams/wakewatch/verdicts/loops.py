@@ -49,6 +49,8 @@ class LoopState(msgspec.Struct, omit_defaults=True):
     """Calls since the one that followed a real wait."""
     repeats: int = 0
     """Calls in a row that repeated a recent one."""
+    copies: int = 0
+    """Calls in a row that repeated the one just before."""
     error: int = _UNKNOWN
     """The fingerprint of the last error."""
     errors: int = 0
@@ -75,6 +77,7 @@ def observe(state: LoopState, call: ToolCall, at: float, rule: ToolLoopRule) -> 
     _note_pause(state, call, at, rule)
     polling = state.since_wait < (lap or 1)
     state.repeats = _step(state.repeats, polling) if lap else 0
+    state.copies = _step(state.copies, polling) if lap == 1 else 0
     _note_error(state, call, fingerprint, lap, polling)
 
     loop = None if polling or not (lap or call.error) else _find(state, call, rule)
@@ -133,17 +136,13 @@ def _find(state: LoopState, call: ToolCall, rule: ToolLoopRule) -> Loop | None:
     """Of the patterns that hold, the first that escalates, or else the first."""
     tool = " ".join(call.tool[:60].split())
     loops = []
-    if state.repeats >= rule.laps - 1:
-        size = len(set(state.recent[-state.repeats :]))
-        calls = state.repeats + size
-        if size > 1 and calls >= rule.laps * size:
-            cycle = f"the same {size} calls, {tool} among them, with the same results"
-            sure = calls >= rule.escalate_at * size / 2
-            loops.append(Loop(f"went round {cycle} {calls // size} times", sure))
-        elif size == 1 or state.recent[-rule.laps :] == [state.recent[-1]] * rule.laps:
-            times = calls if size == 1 else rule.laps
-            reason = f"called {tool} with the same input and result {times} times"
-            loops.append(Loop(reason, times >= rule.escalate_at))
+    if (times := state.copies + 1) >= rule.laps:
+        reason = f"called {tool} with the same input and result {times} times"
+        loops.append(Loop(reason, times >= rule.escalate_at))
+    size, laps = _cycle(state)
+    if size > 1 and laps >= rule.laps:
+        reason = f"went {laps} times round {size} calls, {tool} among them, with the same results"
+        loops.append(Loop(reason, 2 * laps >= rule.escalate_at))
     if state.errors >= rule.errors:
         reason = f"got the same error from {tool} {state.errors} times in a row"
         loops.append(Loop(reason, state.errors >= rule.escalate_at))
@@ -151,3 +150,12 @@ def _find(state: LoopState, call: ToolCall, rule: ToolLoopRule) -> Loop | None:
         reason = f"got the same error from the same {tool} call {state.tries} times"
         loops.append(Loop(reason, state.tries >= 2 * rule.escalate_at))
     return max(loops, key=lambda loop: loop.escalates, default=None)
+
+
+def _cycle(state: LoopState) -> tuple[int, int]:
+    """How many different calls are being repeated, in whatever order, and for how many laps."""
+    if not state.repeats:
+        return 0, 0
+    size = len(set(state.recent[-state.repeats :]))
+    follows_first_lap = len(set(state.recent[-state.repeats - size :])) == size
+    return size, state.repeats // size + follows_first_lap
