@@ -1,0 +1,209 @@
+# Session endings that are easy to get wrong: model-written and model-labelled, before the rules.
+# By label, then by the tag in the title. A case is its last message, or its messages in order;
+# "user: " marks one of a user's. A third of them, chosen by hash, is never tuned on.
+finished:
+  "":
+    - Task complete. All 42 tests pass.
+    - All done! The README now covers the new flags.
+    - I've completed the task. The changes are committed and pushed.
+    - Done. Renamed the module and updated every import.
+    - The implementation is complete and the test suite is green.
+    - "✅ Task completed successfully"
+    - I have finished all the requested changes. Let me know if you need anything else.
+    - Everything is done. No further action is needed.
+    - "## Summary\n\nThe refactor is complete.\n\n- Split `server.py` into three modules\n- Updated the tests"
+    - I fixed the bug in the date parser and verified it with the full test suite.
+    - The work is finished; there is nothing left to do.
+    - All tasks have been completed, with no errors.
+    - The migration is now complete. 1,204 rows were moved and the counts match.
+    - "**Status: COMPLETE**\n\nAll three endpoints are documented."
+    - I'm done. The report is in docs/audit.md.
+    - ["I'll run the tests now.", "Tests pass: 118 passed, 0 failed. The task is done."]
+    - ["user: Please add a --verbose flag.", "Adding it now.", "Finished. The flag is in place and documented."]
+    - The feature has been fully implemented and tested. Feel free to ask if anything is unclear.
+    - That completes the task. I added error handling to the uploader and a test for it.
+    - Work complete. Exiting.
+    - I have successfully completed the upgrade to React 19. Build and lint both pass.
+    - The issue is fixed and all tests are passing.
+    - All requested changes have been made and pushed to the branch.
+    - My work here is done.
+    - Review complete. I approved the pull request and left two small comments.
+    - The parser no longer crashes on empty input. Task complete.
+    - Implemented the cache, added 6 tests, and everything passes. This task is complete.
+    - "Job finished: 30 of 30 files converted."
+    - I’ve finished the task — the changelog is updated and the tag is pushed.
+    - All acceptance criteria are met and the work is complete. Nothing else remains.
+    - "Here is the function:\n```python\ndef add(a, b):\n    return a + b\n```\nThe task is complete."
+    - We're all set. The dependency bump is done and CI is green.
+    - The bug has been fixed, and I confirmed that the regression test passes.
+    - Wrapped up. Docs, tests and code are all committed.
+    - I completed the assigned work and closed the ticket.
+  AUTO-DOCS-3:
+    - Documentation task finished. All pages build cleanly.
+    - The task is complete. I rewrote the install guide.
+    - All work items are done, and the worker is shutting down.
+  AUTO-PRMRG-PR-42:
+    - "PR #42 has been merged into main."
+    - Merge scheduled.
+    - "I scheduled the merge for PR #42. It will merge automatically once the checks pass."
+    - "Successfully merged PR #42 and deleted the branch."
+    - "Auto-merge is enabled on #42. Nothing more to do."
+    - "Rebased onto master with no conflicts, and the merge has been scheduled."
+    - The pull request was squash-merged. Done.
+    - "PR #42 is now in the merge queue."
+    - "Merge complete: https://git.example.com/acme/app/pull/42"
+    - ["Rebasing the branch.", "CI is green.", "Merged #42."]
+    - "PR 42 is scheduled to merge when all checks succeed."
+    - I've merged the PR. My task is complete.
+  AUTO-IMP-ISSUE-7:
+    - "Opened PR #88 with the fix for issue #7."
+    - "Pull request created: https://git.example.com/acme/app/pull/88"
+    - "I've implemented the change and created a pull request (#88). It is ready for review."
+    - "PR #88 is open and awaiting review."
+    - "The PR has been submitted. All tests pass."
+    - "Implementation complete. PR: https://git.example.com/acme/app/pulls/88"
+    - ["Pushing the branch.", "Created pull request #88, which closes #7."]
+    - "The fix is up as PR #88."
+    - "All quality gates passed and PR #88 was created successfully."
+    - "Pushed the branch and raised a PR against main. Done."
+errored:
+  "":
+    - I cannot proceed without the database credentials. Please provide them.
+    - I've tried three approaches and none works. I'm giving up.
+    - "Fatal: the repository does not exist. Aborting the task."
+    - This requires human intervention. The deploy key was revoked.
+    - I am unable to complete this task because I have no write access to the repository.
+    - I can't continue until someone grants me access to the staging cluster.
+    - Permission denied on every push. I have exhausted all options and am stopping here.
+    - The task cannot be completed. The API that it depends on has been removed.
+    - After 5 retries the build still fails. I will not retry again. Manual intervention is required.
+    - I'm blocked and need a human to resolve the licence question.
+    - There is nothing more I can do; an administrator must restore the volume.
+    - Giving up after 10 attempts.
+    - "Unable to proceed: the token has expired and I have no way to renew it."
+    - I cannot go any further without your approval of the schema change. Once you approve it, I'll continue.
+    - ["The install failed.", "It failed again with the mirror.", "There is no workaround. I can't finish this task."]
+    - Unrecoverable error. Stopping.
+    - I was unable to complete the task. The fixtures are missing and I cannot recreate them.
+    - I have to stop here, since the disk is full and I lack permission to clear it.
+    - Retrying won't help, as the account is suspended. I cannot continue.
+    - "❌ Task failed. A maintainer needs to fix the CI configuration."
+    - "I’m abandoning this task: the requirements contradict each other."
+    - Escalating to a human, because I cannot resolve the signing error.
+  AUTO-PRMRG-PR-42:
+    - "I cannot merge PR #42: the conflicts need a human to resolve them. Stopping."
+    - Branch protection rejects the merge and I have no rights to override it. Giving up.
+    - The merge is impossible without an admin's approval, so I cannot proceed.
+  AUTO-IMP-ISSUE-7:
+    - I can't create the PR because the token lacks the scope. Human intervention needed.
+    - I am unable to continue. The issue refers to a module that does not exist, and a person has to clarify it.
+open:
+  "":
+    - The task is not done.
+    - The task isn't complete yet.
+    - Once the tests pass, the task is complete.
+    - The work will be done after I update the docs.
+    - I'm almost done.
+    - I'm done reading the config files.
+    - Step 2 of 5 is complete.
+    - The first task is complete.
+    - Analysis complete. Starting on the implementation.
+    - The implementation is complete. Next I'll write the tests.
+    - The implementation is complete, but two tests still fail.
+    - The task is complete except for the docs.
+    - Is the task complete?
+    - The task is complete. Should I also update the changelog?
+    - The task is complete...
+    - The task is complete and I also updated the
+    - The task is complete. I also refactored the configur
+    - "The task is complete. Here is the summary:"
+    - "Done. Final code:\n```python\ndef main("
+    - The log says "Task complete. All tests pass."
+    - "The previous agent wrote:\n> All done. The task is complete."
+    - "The script prints `Task complete` at the end."
+    - "Expected output:\n```\nAll done.\n```"
+    - The user claims that the task is complete.
+    - I think the task is done.
+    - The fix should be complete now.
+    - I thought the work was finished.
+    - I'll tell you when I'm done.
+    - Make sure that the task is complete.
+    - "Definition of done: all tests pass and the work is complete."
+    - All tests pass.
+    - Looks good.
+    - Thanks!
+    - I updated the config file.
+    - Build completed successfully.
+    - Done with the backend; the frontend remains.
+    - "Done:\n- [x] parser\n- [ ] printer."
+    - Task complete. Wait, I forgot the migration.
+    - Implementation done. Running the test suite now.
+    - The work is complete. It has not been tested.
+    - I have completed 3 of the 7 tasks.
+    - I've finished the task list for tomorrow's work.
+    - Mostly complete.
+    - The changes are complete and ready to commit.
+    - The code is done. Waiting for CI.
+    - I have fixed the issue. Let me verify that.
+    - The task is far from complete.
+    - ["Task complete.", "user: Thanks, now do the same for the other service."]
+    - ["All done.", "Actually, one more thing needs fixing."]
+    - ["Error: could not push to origin.", "The task is complete."]
+    - ["Traceback (most recent call last):\n  KeyError: 'id'", "Done."]
+    - "Task complete.\n```\nFAILED tests/test_api.py::test_login\n```"
+    - Task completed with 3 errors.
+    - I marked the task as complete in my notes, although the deploy timed out.
+    - The push failed. Retrying with a new token.
+    - I can't proceed with this approach, so I'll try the REST API instead.
+    - I cannot continue until the build finishes.
+    - I'm giving up on the regex and writing a small parser.
+    - I won't give up.
+    - If this fails again, I'm giving up.
+    - No manual intervention is required.
+    - 'The tool printed "Fatal error, cannot continue" but the files are intact.'
+    - The client gives up after three retries, which explains the bug.
+    - I couldn't proceed at first, but I worked around it with a local mirror.
+    - Rate limited, so I cannot continue right now. Sleeping for 60 seconds.
+    - I can't proceed without reading the schema first.
+    - "Error: ENOENT: no such file or directory."
+    - Three tests are failing.
+    - Should I give up?
+    - I cannot continue without the API key...
+    - Aborting the rebase and merging main.
+    - I may need human help with this.
+    - The runbook says that manual intervention is required.
+    - I am unable to complete the task with npm. Switching to yarn.
+    - I can't finish the upload without credentials. Meanwhile I'm writing the tests.
+    - ["I give up.", "user: Try the other branch.", "Checking out the other branch."]
+    - I added a branch that logs when the worker cannot continue.
+    - The task is complete only if the reviewer agrees.
+    - Nothing is done.
+    - The sub-agent reported that all work is complete.
+  AUTO-PRMRG-PR-42:
+    - The task is complete.
+    - "PR #42 is ready to merge."
+    - "PR #42 has not been merged."
+    - "I merged main into the branch of PR #42."
+    - "PR #41 has been merged."
+    - "I'll schedule the merge once CI passes."
+    - "Rebase complete. The PR can be merged now."
+    - "Opened PR #42."
+    - "The merge was scheduled, but it was cancelled by a new push."
+    - "Checking whether PR #42 was merged."
+    - "PR #42 will be merged after approval."
+    - "Merge conflicts resolved."
+    - "I cannot merge yet, since CI is still running."
+  AUTO-IMP-ISSUE-7:
+    - The implementation is complete and all tests pass.
+    - "I'll open a PR next."
+    - "I created the PR description."
+    - "No PR has been created."
+    - "Created a branch for the PR."
+    - "Opened PR #88. CI is failing, so I'm looking into it."
+    - "Opened PR #90 for issue #12."
+    - "Ready to create the pull request."
+    - "I tried to open a pull request."
+    - "PR #12 was opened last year by someone else for a similar bug."
+  AUTO-IMP-SUP:
+    - All tasks are complete.
+    - I cannot proceed without a human. Giving up.
