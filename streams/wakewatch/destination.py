@@ -45,10 +45,12 @@ class DeliveryError(Exception):
 class TryAgain(DeliveryError):
     """The trouble may pass. Any exception that is no `DeliveryError` is treated as this one."""
 
-    def __init__(self, message: str, after: float | None = None) -> None:
+    def __init__(self, message: str, after: float | None = None, *, unsure: bool = False) -> None:
         super().__init__(message)
         self.after = after
         """Seconds for which the destination asked to be left alone (`Retry-After`)."""
+        self.unsure = unsure
+        """The notice may have arrived all the same: it was sent, and no answer came."""
 
 
 class Refused(DeliveryError):
@@ -73,6 +75,8 @@ class Destination(ABC):
     """Unique among the destinations. Routes, metrics and the delivery memory use it."""
     dry_run: bool = True
     """While true, `deliver` is never called, and `describe` is logged and stored instead."""
+    relays: bool = False
+    """It passes commands on and carries none out, so it also gets those marked `dry_run`."""
     reminds: bool = True
     """Whether a `high` incident that nobody acknowledges is delivered here again."""
     repeat_every: float | None = None

@@ -45,6 +45,7 @@ def _signing_secret(secret: SecretStr) -> SecretStr:
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 Names = Annotated[list[str], _OneOrMany]
 Name = Annotated[str, Lower, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$")]
+Severities = Annotated[list[Annotated[Literal["medium", "high"], Lower]], _OneOrMany]
 Url = Annotated[SecretStr, AfterValidator(_web_address)]
 SigningSecret = Annotated[SecretStr, AfterValidator(_signing_secret)]
 
@@ -95,13 +96,13 @@ class Route(Section):
 
     to: Annotated[list[Name], _OneOrMany, Field(min_length=1)]
     """Destinations, by name. One that no route names receives everything."""
-    fleet: Names = []
+    fleet: Names = Field(default_factory=list)
     """Fleets. Here and in `agent` and `cause`, `*` and `?` are wildcards and case is ignored."""
-    agent: Names = []
+    agent: Names = Field(default_factory=list)
     """Agents, by id or name."""
-    severity: Annotated[list[Annotated[Literal["medium", "high"], Lower]], _OneOrMany] = []
+    severity: Severities = Field(default_factory=list)
     """`medium`, `high` or both."""
-    cause: Names = []
+    cause: Names = Field(default_factory=list)
     """Causes, such as `crash_loop`."""
 
 
@@ -110,13 +111,13 @@ class DeliverSettings(Section):
 
     dry_run: bool = True
     """Only log and record what would be sent. Set it to false to send."""
-    webhook: dict[Name, WebhookSettings] = {}
+    webhook: dict[Name, WebhookSettings] = Field(default_factory=dict)
     """Signed webhooks, by name. They carry escalations and every command."""
-    slack: dict[Name, SlackSettings] = {}
+    slack: dict[Name, SlackSettings] = Field(default_factory=dict)
     """Slack channels, by name."""
-    alertmanager: dict[Name, AlertmanagerSettings] = {}
+    alertmanager: dict[Name, AlertmanagerSettings] = Field(default_factory=dict)
     """Alertmanagers, by name. Name each member of a cluster."""
-    routes: list[Route] = []
+    routes: list[Route] = Field(default_factory=list)
     """Which incidents go where."""
     remind_after: Duration = 4 * HOUR
     """Deliver an unacknowledged `high` incident again after this long. 0 means never."""

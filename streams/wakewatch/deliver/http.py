@@ -1,0 +1,116 @@
+"""What the HTTP destinations share: one POST, and what its answer means."""
+
+import asyncio
+import re
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from urllib.parse import unquote
+
+import httpx
+
+from wakewatch.deliver.wording import headline, one_line, sample
+from wakewatch.destination import Destination, Notebook, Notice, Refused, TryAgain
+from wakewatch.serving.http import is_loopback
+from wakewatch.settings.deliver import Endpoint
+
+PERMANENT = {400, 410, 413, 415, 422}
+"""These condemn the notice or the endpoint. A 401 or a 404 is retried: mending the URL heals it."""
+MAX_ANSWER_BYTES = 2048
+
+
+class HttpDestination(Destination):
+    """A destination behind a URL. No error repeats the URL, which may be the secret."""
+
+    def __init__(self, name: str, endpoint: Endpoint, dry_run: bool) -> None:
+        self.name = name
+        self.dry_run = dry_run if endpoint.dry_run is None else endpoint.dry_run
+        self.url = httpx.URL(endpoint.url.get_secret_value())
+        self.headers = {"user-agent": "wakewatch", "content-type": "application/json"}
+        self._timeout = endpoint.timeout
+        self._client: httpx.AsyncClient | None = None
+
+    async def send(self, notice: Notice) -> str:
+        """Deliver the notice. None of these destinations needs a notebook."""
+        raise NotImplementedError
+
+    async def deliver(self, notice: Notice, notebook: Notebook) -> str:
+        return await self.send(notice)
+
+    async def test(self) -> str:
+        return await self.send(sample(time.time()))
+
+    async def reach(self) -> str:
+        """See that something answers there, without notifying anyone. Raises `DeliveryError`."""
+        await self._exchange("HEAD", self.url.copy_with(raw_path=b"/"), None, {})
+        return f"{self.url.host} answers"
+
+    def describe(self, notice: Notice) -> str:
+        return f"would send: {headline(notice)}"
+
+    async def close(self) -> None:
+        if self._client:
+            await self._client.aclose()
+            self._client = None
+
+    async def request(
+        self,
+        method: str,
+        url: httpx.URL,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+    ) -> None:
+        """Return if the answer is 2xx. A redirect is not followed: it would drop the body."""
+        response, text = await self._exchange(method, url, body, headers or {})
+        if response.is_success:
+            return
+        message = f"{self.url.host} answered {response.status_code} {self._harmless(text)}".strip()
+        if response.status_code in PERMANENT:
+            raise Refused(message)
+        raise TryAgain(message, retry_after(response.headers.get("retry-after"), time.time()))
+
+    async def _exchange(
+        self, method: str, url: httpx.URL, body: bytes | None, headers: dict[str, str]
+    ) -> tuple[httpx.Response, str]:
+        self._client = self._client or httpx.AsyncClient(
+            timeout=httpx.Timeout(None, connect=self._timeout / 2),
+            trust_env=not is_loopback(url.host),
+        )
+        answer, headers = b"", self.headers | headers
+        try:
+            async with (
+                asyncio.timeout(self._timeout),
+                self._client.stream(method, url, content=body, headers=headers) as response,
+            ):
+                async for chunk in response.aiter_bytes():
+                    answer += chunk
+                    if len(answer) > MAX_ANSWER_BYTES:
+                        break
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            cause = self._harmless(str(error)) or "timed out"
+            raise TryAgain(f"cannot connect to {url.netloc.decode()}: {cause}") from None
+        except (TimeoutError, httpx.HTTPError) as error:
+            raise TryAgain(
+                f"no answer from {url.host} ({type(error).__name__})", unsure=True
+            ) from None
+        return response, answer[:MAX_ANSWER_BYTES].decode(errors="replace")
+
+    def _harmless(self, text: str) -> str:
+        """A server's words, short, and without whatever it echoes of the URL or the token."""
+        ours = f"{self.url.raw_path.decode()} {self.headers.get('authorization', '')}"
+        parts = [part for part in re.split(r"[/?&= ]", ours) if len(part) >= 6]
+        for secret in filter(None, [*parts, *map(unquote, parts), self.url.password]):
+            text = text.replace(secret, "***")
+        return one_line(text, 200)
+
+
+def retry_after(header: str | None, now: float) -> float | None:
+    """The seconds that a `Retry-After` asks for, whether it is a number or a date."""
+    text = (header or "").strip()
+    if re.fullmatch(r"[0-9]{1,10}(\.[0-9]+)?", text):
+        return float(text)
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return max(0.0, moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now)

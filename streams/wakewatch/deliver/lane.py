@@ -1,0 +1,171 @@
+"""One destination's task. Each has its own, so a dead destination holds up no other."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from math import inf
+from typing import TypeVar
+
+import structlog
+
+from wakewatch.deliver import metrics, outcomes
+from wakewatch.deliver.agenda import Agenda
+from wakewatch.deliver.planning import Note, Planner, Send, Wait
+from wakewatch.deliver.records import Case
+from wakewatch.deliver.view import View
+from wakewatch.destination import DeliveryError, NeedsPerson, Notice, NotNeeded, TryAgain
+
+FRESH_ENOUGH = 1.0
+"""How old, in seconds, the view may be when an escalation is sent. For a command it is 0."""
+
+_Result = TypeVar("_Result")
+
+
+class Lane:
+    """Takes the steps that its planner asks for, one at a time."""
+
+    def __init__(self, planner: Planner, view: View) -> None:
+        self.busy = asyncio.Lock()
+        """Held from the start of a delivery until its outcome is saved."""
+        self.half_done = True
+        """Whether the destination may have something to undo."""
+        self._planner = planner
+        self._destination = planner.destination
+        self._name = name = planner.destination.name
+        self._view = view
+        self._cases = view.memory.cases
+        self._notebook = view.memory.notebook(name)
+        self._agenda = Agenda(view.clock)
+        self._repeat_at: dict[str, float] = {}
+        rests = (case.delivery(name).rest_until for case in self._cases.values())
+        self._rest_until = max(rests, default=0.0)
+        self._log = structlog.get_logger().bind(destination=name)
+        view.listeners.append(self._agenda.add)
+        for key in self._cases:
+            self._agenda.add(key)
+
+    async def run(self) -> None:
+        """Deliver until cancelled."""
+        while True:
+            await self.recover()
+            key = await self._agenda.next()
+            while (rest := self._rest_until - self._view.clock()) > 0:
+                await asyncio.sleep(min(rest, 1.0))
+            await self._view.fresh(FRESH_ENOUGH)
+            await self._look_at(key)
+
+    async def recover(self) -> None:
+        """Have the destination undo whatever is half done, however many tries that takes."""
+        attempt = 0
+        while self.half_done:
+            attempt += 1
+            try:
+                await self._call(lambda: self._destination.recover(self._notebook))
+                self.half_done = False
+            except (DeliveryError, NotNeeded) as error:
+                self._log.error("cannot undo a half-done delivery yet", error=str(error))
+                metrics.DELIVERIES.labels(self._name, "retrying").inc()
+                await asyncio.sleep(outcomes.backoff(attempt, self._name, self._planner.settings))
+
+    async def _look_at(self, key: str) -> None:
+        step = self._plan(key)
+        if isinstance(step, Send) and self._cases[key].command:
+            await self._view.fresh(0)  # the kill switch is read at the last moment
+            step = self._plan(key)
+        match step:
+            case Send(notice):
+                async with self.busy:
+                    await self._send(key, notice)
+            case Note(notice, status, detail):
+                case, now = self._cases[key], self._view.clock()
+                self._record(key, outcomes.noted(case, self._name, notice, status, detail, now))
+            case Wait(until):
+                self._agenda.add(key, min(until, await self._repeat(key)))
+
+    def _plan(self, key: str) -> Send | Note | Wait:
+        case = self._cases.get(key)
+        now = self._view.clock()
+        return self._planner.next_step(case, self._view.controls, now) if case else Wait()
+
+    async def _send(self, key: str, notice: Notice) -> None:
+        name, memory, clock = self._name, self._view.memory, self._view.clock
+        # 1. Store that it may arrive, so that a crash cannot leave an alert with no resolve.
+        before = self._cases[key].delivery(name)
+        memory.put(key, outcomes.offering(self._cases[key], name, notice))
+        await memory.save()
+        # 2. Send. The case may change meanwhile, so it is read again afterwards.
+        outcome: str | NotNeeded | DeliveryError
+        self.half_done = True
+        try:
+            outcome = await self._call(lambda: self._destination.deliver(notice, self._notebook))
+            self.half_done = False
+        except (NotNeeded, DeliveryError) as error:
+            outcome = error
+        # 3. Store the outcome before the next notice, so that a crash repeats one at most.
+        if case := self._cases.get(key):
+            if not _may_have_arrived(outcome):
+                case = outcomes.not_offered(case, name, before)
+            self._record(key, self._after(case, notice, outcome))
+            await memory.save()
+        self._repeat_at[key] = clock() + (self._destination.repeat_every or 0)
+
+    def _after(self, case: Case, notice: Notice, outcome: str | NotNeeded | DeliveryError) -> Case:
+        name, now = self._name, self._view.clock()
+        self._rest_until = now + self._destination.spacing
+        if isinstance(outcome, NotNeeded):
+            return outcomes.noted(case, name, notice, "skipped", str(outcome), now)
+        if isinstance(outcome, str):
+            if not notice.reminder:
+                metrics.DELAY.labels(name).observe(max(0, now - notice.output.time.timestamp()))
+            return outcomes.delivered(case, name, notice, outcome, now)
+        if isinstance(outcome, NeedsPerson):
+            metrics.NEEDS_PERSON.labels(name).inc()
+        case = outcomes.failed(case, name, notice, outcome, self._planner.settings, now)
+        self._rest_until = max(self._rest_until, case.delivery(name).rest_until)
+        return case
+
+    async def _repeat(self, key: str) -> float:
+        """Repeat the case if that is due, and say when it next will be. Nothing is stored."""
+        case, now = self._cases.get(key), self._view.clock()
+        notice = case and self._planner.repeat(case, now)
+        if not (notice and self._destination.repeat_every):
+            self._repeat_at.pop(key, None)
+            return inf
+        if now >= self._repeat_at.get(key, 0):
+            self._repeat_at[key] = now + self._destination.repeat_every
+            try:
+                await self._call(lambda: self._destination.deliver(notice, self._notebook))
+                metrics.DELIVERIES.labels(self._name, "repeated").inc()
+            except (NotNeeded, DeliveryError) as error:
+                self._log.warning("could not repeat", case=key, detail=str(error))
+                metrics.DELIVERIES.labels(self._name, "retrying").inc()
+                if isinstance(error, TryAgain) and error.after:
+                    self._rest_until = now + min(error.after, self._planner.settings.give_up_after)
+        return self._repeat_at[key]
+
+    def _record(self, key: str, case: Case) -> None:
+        self._view.put(key, case)
+        delivery = case.delivery(self._name)
+        metrics.DELIVERIES.labels(self._name, delivery.status).inc()
+        levels = {"failed": self._log.error, "retrying": self._log.warning}
+        levels.get(delivery.status, self._log.info)(
+            delivery.status, case=key, fleet=case.fleet, issue=case.issue_id, detail=delivery.detail
+        )
+
+    async def _call(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+        """A hang or a bug in one destination is that destination's failure, not the process's."""
+        try:
+            async with asyncio.timeout(self._destination.patience):
+                return await call()
+        except (DeliveryError, NotNeeded):
+            raise
+        except TimeoutError:
+            raise TryAgain("it took too long", unsure=True) from None
+        except Exception as error:
+            self._log.exception("the destination raised an error")
+            raise TryAgain(f"{type(error).__name__}; see the log", unsure=True) from error
+
+
+def _may_have_arrived(outcome: str | NotNeeded | DeliveryError) -> bool:
+    return (
+        outcome.unsure if isinstance(outcome, TryAgain) else isinstance(outcome, str | NeedsPerson)
+    )

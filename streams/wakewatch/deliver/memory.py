@@ -1,0 +1,157 @@
+"""The delivery memory: a compacted topic that the active deliverer writes.
+
+| key | value |
+|---|---|
+| `incident/<id>`, `command/<id>` | a `Case` |
+| `note/<destination>/<key>` | a line of that destination's notebook |
+| `offsets` | how far the escalations and commands have been read |
+| `lease` | which process is the active deliverer |
+| `resend/<id>` | a person's request: the one kind of record that another process writes |
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Literal, TypeVar
+from uuid import uuid4
+
+import structlog
+from aiokafka.errors import KafkaError, KafkaTimeoutError
+
+from wakewatch.deliver.records import Case, Record, read_case
+from wakewatch.kafka.store import Store
+from wakewatch.settings import UserError
+
+log = structlog.get_logger()
+_Result = TypeVar("_Result")
+
+
+class Offsets(Record):
+    """The next offset to read, by `topic/partition`."""
+
+    version: Literal[1] = 1
+    next: dict[str, int]
+
+
+class NoteLine(Record):
+    """One line of a notebook."""
+
+    version: Literal[1] = 1
+    text: str
+
+
+class Resend(Record):
+    """A request to try a case again at one destination."""
+
+    version: Literal[1] = 1
+    case: str
+    destination: str
+
+
+async def patiently(call: Callable[[], Awaitable[_Result]]) -> _Result:
+    """Ride out a broker's absence in place, so that nothing unsaved is lost to a reconnection."""
+    while True:
+        try:
+            return await call()
+        except KafkaError as error:
+            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
+                raise
+            log.warning("waiting for Kafka", error=type(error).__name__)
+            await asyncio.sleep(2)
+
+
+def cases_in(records: Mapping[str, bytes]) -> dict[str, Case]:
+    """Every stored case, by key."""
+    cases = {}
+    for key, value in records.items():
+        try:
+            if case := read_case(key, value):
+                cases[key] = case
+        except ValueError:
+            raise UserError(
+                f"the delivery memory's record {key!r} cannot be read. "
+                "If a newer release of wakewatch wrote it, run that release."
+            ) from None
+    return cases
+
+
+async def ask_to_resend(records: Store, wanted: Iterable[Resend]) -> None:
+    """Leave requests for the active deliverer, or for the next one."""
+    await records.write({f"resend/{uuid4().hex}": _bytes(it) for it in wanted})
+
+
+class Memory:
+    """The stored state, with changes that take effect at once and are durable after `save`."""
+
+    def __init__(self, records: Store) -> None:
+        self.cases = cases_in(records.values)
+        stored = records.values.get("offsets")
+        self.offsets = Offsets.model_validate_json(stored).next if stored else {}
+        self._records = records
+        self._saved_offsets = dict(self.offsets)
+        self._unsaved: dict[str, Record | None] = {}
+        self._saving = asyncio.Lock()
+
+    def put(self, key: str, case: Case) -> None:
+        """Replace a case."""
+        self.cases[key] = self._unsaved[key] = case
+
+    def forget(self, key: str) -> None:
+        """Delete a case."""
+        del self.cases[key]
+        self._unsaved[key] = None
+
+    def take_resends(self) -> list[Resend]:
+        """The requests that are waiting. The next `save` deletes them."""
+        waiting = self._under("resend/")
+        self._unsaved |= dict.fromkeys(waiting)
+        return [Resend.model_validate_json(value) for value in waiting.values()]
+
+    async def save(self) -> None:
+        """Store every change. The offsets go last: a crash then repeats a read, and skips none."""
+        async with self._saving:
+            batch = dict(self._unsaved)
+            offsets = dict(self.offsets)
+            changes = {key: record and _bytes(record) for key, record in batch.items()}
+            if changes:
+                await patiently(lambda: self._records.write(changes))
+            if offsets != self._saved_offsets:
+                position = {"offsets": _bytes(Offsets(next=offsets))}
+                await patiently(lambda: self._records.write(position))
+            self._saved_offsets = offsets
+            for key, record in batch.items():
+                if self._unsaved[key] is record:
+                    del self._unsaved[key]
+
+    def notebook(self, destination: str) -> "StoredNotebook":
+        """That destination's notebook."""
+        prefix = f"note/{destination}/"
+        notes = {
+            key.removeprefix(prefix): NoteLine.model_validate_json(value).text
+            for key, value in self._under(prefix).items()
+        }
+        return StoredNotebook(self._records, prefix, notes)
+
+    def _under(self, prefix: str) -> dict[str, bytes]:
+        return {key: it for key, it in self._records.values.items() if key.startswith(prefix)}
+
+
+class StoredNotebook:
+    """A `Notebook` in the delivery memory."""
+
+    def __init__(self, records: Store, prefix: str, notes: dict[str, str]) -> None:
+        self.notes = notes
+        self._records = records
+        self._prefix = prefix
+
+    async def write(self, key: str, text: str | None) -> None:
+        """Store a note, None erasing it, and return once Kafka has it."""
+        change = {self._prefix + key: None if text is None else _bytes(NoteLine(text=text))}
+        await patiently(lambda: self._records.write(change))
+        if text is None:
+            self.notes.pop(key, None)
+        else:
+            self.notes[key] = text
+
+
+def _bytes(record: Record) -> bytes:
+    return record.model_dump_json().encode()

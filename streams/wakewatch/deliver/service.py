@@ -1,0 +1,166 @@
+"""The deliverer as a process: connect, take the lease, run a lane for each destination."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+
+import structlog
+from aiokafka.errors import KafkaError
+
+from wakewatch.deliver import metrics
+from wakewatch.deliver.lane import Lane
+from wakewatch.deliver.lease import Lease, LeaseLost
+from wakewatch.deliver.memory import Memory
+from wakewatch.deliver.planning import Planner
+from wakewatch.deliver.view import View
+from wakewatch.destination import Destination
+from wakewatch.kafka.clients import KafkaUnreachable
+from wakewatch.kafka.control import control_topic
+from wakewatch.kafka.reading import reader
+from wakewatch.kafka.store import store
+from wakewatch.kafka.topics import DELIVERIES, ensure_topics
+from wakewatch.serving.http import serve
+from wakewatch.serving.probes import probe_app
+from wakewatch.settings import Settings
+from wakewatch_schemas import topics
+
+READ_EVERY = 0.4
+TIDY_EVERY = 2.0
+GRACE = 8.0
+"""On the way out, seconds for deliveries in flight to finish, and again for undoing the rest."""
+STALE_AFTER = 30.0
+
+log = structlog.get_logger()
+
+
+class Deliverer:
+    """Delivers to the destinations until cancelled. The clock gives epoch seconds."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        destinations: Sequence[Destination],
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._settings = settings
+        self._planners = [Planner(it, settings.deliver) for it in destinations]
+        self._clock = clock
+        self._token = Lease.new_token()
+        self._connected = False
+        self._view: View | None = None
+
+    async def run(self) -> None:
+        """Serve the probes and deliver, riding out broker outages."""
+        deliver = self._settings.deliver
+        async with AsyncExitStack() as stack:
+            for destination in (planner.destination for planner in self._planners):
+                stack.push_async_callback(destination.close)
+                _introduce(destination)
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(serve(probe_app(ready=self.problem), deliver.host, deliver.port))
+                tasks.create_task(self._keep_connected())
+
+    def problem(self) -> str | None:
+        """Why this process is not ready. A standby is ready, or no rolling update could end."""
+        if not self._connected:
+            return "not connected to Kafka"
+        if self._view and time.monotonic() - self._view.read_at > STALE_AFTER:
+            return "has not caught up with Kafka"
+        return None
+
+    async def _keep_connected(self) -> None:
+        while True:
+            try:
+                await self._connect_and_deliver()
+            except* LeaseLost:
+                log.warning("another deliverer may have taken over")
+            except* (KafkaError, KafkaUnreachable, OSError) as errors:
+                log.warning("waiting for Kafka", error=str(errors.exceptions[0]))
+            finally:
+                self._connected, self._view = False, None
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError  # an error while cleaning up took its place
+            await asyncio.sleep(2)
+
+    async def _connect_and_deliver(self) -> None:
+        kafka, outputs = self._settings.kafka, [topics.ESCALATIONS, topics.COMMANDS]
+        await ensure_topics(kafka, [*outputs, topics.CONTROL, DELIVERIES])
+        async with (
+            store(kafka, DELIVERIES) as records,
+            control_topic(kafka) as control,
+            reader(kafka, outputs) as source,
+        ):
+            self._connected = True
+            lease = Lease(records, self._token)
+            await lease.acquire()
+            view = View(Memory(records), lease, source, control, self._planners, self._clock)
+            await view.resume()
+            self._view = view
+            log.info(
+                "delivering", open_incidents=sum(it.is_open for it in view.memory.cases.values())
+            )
+            await self._deliver(view, lease)
+
+    async def _deliver(self, view: View, lease: Lease) -> None:
+        lanes = [Lane(planner, view) for planner in self._planners]
+        chores = [self._follow(view), self._tidy(view), lease.keep()]
+        tasks = [asyncio.create_task(it) for it in [*chores, *(lane.run() for lane in lanes)]]
+        metrics.ACTIVE.set_function(lambda: self._view is not None and self.problem() is None)
+        try:
+            ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()  # none of them ends but by raising
+        except asyncio.CancelledError:
+            await _step_down(lanes, tasks, view, lease)
+            raise
+        finally:
+            await _cancel(tasks)
+
+    async def _follow(self, view: View) -> None:
+        while True:
+            await view.fresh(READ_EVERY)
+            await view.memory.save()
+            await asyncio.sleep(READ_EVERY)
+
+    async def _tidy(self, view: View) -> None:
+        while True:
+            await view.fresh(TIDY_EVERY)
+            view.tidy(self._settings.deliver.keep)
+            await view.memory.save()
+            await asyncio.sleep(TIDY_EVERY)
+
+
+async def _step_down(
+    lanes: list[Lane], tasks: list[asyncio.Task[None]], view: View, lease: Lease
+) -> None:
+    # 1. Let deliveries in flight finish and be stored, so that a restart repeats none.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(GRACE):
+            await asyncio.gather(*(lane.busy.acquire() for lane in lanes))
+    cut_short = [lane for lane in lanes if lane.half_done]
+    await _cancel(tasks)
+    with suppress(TimeoutError, KafkaError, LeaseLost):
+        async with asyncio.timeout(GRACE):
+            await lease.confirm()
+            await view.memory.save()
+            # 2. Undo what was cut short, so that no agent stays paused while nobody delivers.
+            await asyncio.gather(*(lane.recover() for lane in cut_short))
+            # 3. Spare the next deliverer its wait.
+            await lease.release()
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def _introduce(destination: Destination) -> None:
+    """Say whether it is live, and start its counters at 0 so that a first failure is a rise."""
+    name = destination.name
+    metrics.DRY_RUN.labels(name).set(destination.dry_run)
+    metrics.NEEDS_PERSON.labels(name)
+    for outcome in metrics.OUTCOMES:
+        metrics.DELIVERIES.labels(name, outcome)
+    if destination.dry_run:
+        log.warning("a dry run: nothing is sent until dry_run = false", destination=name)
