@@ -1,0 +1,104 @@
+"""What `replay`, `send` and `dead-letters` share: reading files of events, with progress."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from wakewatch.serving.terminal import console, say
+from wakewatch.settings import UserError
+from wakewatch.settings.base import parse_duration
+from wakewatch_schemas.fields import read_time
+
+if TYPE_CHECKING:
+    from wakewatch.replay.intake import Intake
+
+T = TypeVar("T")
+
+UNTIL_HELP = "Run the clock on to this time, to `now`, or by such as `+3h` after the last event."
+_QUIET_SECONDS = 1.0
+_LOG_EVERY_SECONDS = 10.0
+
+
+@contextmanager
+def new_intake() -> Iterator["Intake"]:
+    """An empty intake that complains on standard error."""
+    from wakewatch.replay.intake import Intake
+    from wakewatch.replay.ordering import OrderedEvents
+
+    with OrderedEvents() as events:
+        yield Intake(events, say)
+
+
+def read_files(paths: list[Path], intake: "Intake") -> None:
+    """Read them all. One that is not there is refused before any is read."""
+    from wakewatch.replay.files import read_file, total_size
+
+    with progress("Reading", total_size(paths)) as advance:
+        for path in paths:
+            read_file(path, intake, advance)
+
+
+def clock_end(text: str | None) -> Callable[["Intake"], float | None]:
+    """Check an `--until` now. The result gives its time, once the events have been read."""
+    try:
+        later = parse_duration(text[1:]) if text and text.startswith("+") else None
+        fixed = moment_of(text) if text and later is None else None
+    except ValueError:
+        raise UserError(
+            f"--until should be a time such as 2026-03-02T15:00:00Z, `now` or `+3h`, not {text!r}"
+        ) from None
+
+    def resolved(intake: "Intake") -> float | None:
+        last = intake.events.latest
+        if last is not None and fixed is not None and fixed < last:
+            say("note: --until is before the last event, so the clock stops at that event")
+            return last
+        return last + later if last is not None and later is not None else fixed
+
+    return resolved
+
+
+def moment_of(text: str) -> float:
+    """Epoch seconds, from a time or `now`. Raises `ValueError`."""
+    return time.time() if text.strip().lower() == "now" else read_time(text).timestamp()
+
+
+def tracked(items: Iterable[T], total: int, doing: str, *, shown: bool = True) -> Iterator[T]:
+    """The items, with progress on standard error if they take long."""
+    with progress(doing, total, shown=shown) as advance:
+        for count, item in enumerate(items, 1):
+            yield item
+            if not count % 1024:
+                advance(1024)
+
+
+@contextmanager
+def progress(
+    doing: str, total: int | None, *, shown: bool = True
+) -> Iterator[Callable[[int], None]]:
+    """Nothing for quick work. Then a bar at a terminal, or else a line now and then."""
+    from rich.progress import Progress
+
+    at_terminal = sys.stderr.isatty()
+    bar = Progress(console=console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(doing, total=total)
+    due = time.monotonic() + (_QUIET_SECONDS if at_terminal else _LOG_EVERY_SECONDS)
+
+    def advance(amount: int) -> None:
+        nonlocal due
+        bar.advance(task, amount)
+        if shown and time.monotonic() > due:
+            due = time.monotonic() + _LOG_EVERY_SECONDS
+            if at_terminal:
+                bar.start()
+            else:
+                say(f"{doing}: {bar.tasks[0].percentage:.0f}%" if total else f"{doing}...")
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

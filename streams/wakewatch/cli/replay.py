@@ -1,0 +1,181 @@
+"""`wakewatch replay`."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wakewatch.cli import event_files
+from wakewatch.cli.options import AsJson, Broker, Config, settings_from
+from wakewatch.serving.terminal import console, counted, say
+from wakewatch.settings import Settings, UserError
+from wakewatch.settings.base import parse_duration
+from wakewatch_schemas import Decision, Input
+
+if TYPE_CHECKING:
+    from wakewatch.replay.intake import Intake
+
+app = typer.Typer()
+
+
+class Policy(StrEnum):
+    """The choices of `--policy`."""
+
+    DEFAULT = "default"
+    CLASSIC = "classic"
+
+
+@app.command()
+def replay(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="Events as JSON, gzipped or not. `-` is stdin."),
+    ] = None,
+    as_json: AsJson = False,
+    audit: Annotated[
+        bool, typer.Option("--audit", help="With --json, the supervisor's decisions too.")
+    ] = False,
+    policy: Annotated[
+        Policy | None, typer.Option(case_sensitive=False, help="In place of rules.policy.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help=event_files.UNTIL_HELP)] = None,
+    explain: Annotated[
+        str | None, typer.Option(metavar="ISSUE", help="That issue's timeline, with the rules.")
+    ] = None,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What these other settings would change.")
+    ] = None,
+    whole: Annotated[bool, typer.Option("--all", help="Leave nothing out of long lists.")] = False,
+    broker: Broker = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="AGE|TIME", help="Replay the topics from then on, such as 7d."),
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Judge files of events, or the topics' history, and report what would have been escalated.
+
+    Nothing is published. The status is 1 if a record was rejected; the others are still judged.
+    """
+    if bool(files) == bool(broker or since):
+        raise UserError(
+            "give either files of events (`-` for standard input), or --since 7d to replay the "
+            "topics of --broker"
+        )
+    if compare and (as_json or explain):
+        raise UserError("--compare is a report of its own, so it takes no --json or --explain")
+    chosen = {"policy": policy and policy.value}
+    settings = settings_from(config, broker).changed(rules=chosen)
+    other = settings_from(compare) if compare else None
+    if other and "policy" not in other.rules.model_fields_set:
+        other = other.changed(rules=chosen)
+    clock_end = event_files.clock_end(until)
+
+    with event_files.new_intake() as intake:
+        if files:
+            event_files.read_files(files, intake)
+        else:
+            _read_topics(settings, since, intake)
+        end = clock_end(intake)
+        streaming = sys.stdout.isatty() and bool(as_json or explain)
+        events = event_files.tracked(
+            intake.events, len(intake.events), "Judging", shown=not streaming
+        )
+        if as_json:
+            issues = _issues(intake, explain) if explain else {}
+            _print_outputs(events, settings, end, audit, issues)
+        elif explain:
+            _print_timelines(intake, explain, settings, end, whole)
+        elif other:
+            labels = (config.name if config else "current settings", str(compare and compare.name))
+            _print_comparison(events, (settings, other), labels, end, whole)
+        else:
+            _print_report(events, settings, end, whole)
+    if intake.rejected:
+        if not as_json:
+            say(f"{counted(intake.rejected, 'record')} rejected, as listed above.")
+        raise typer.Exit(1)
+
+
+def _read_topics(settings: Settings, since: str | None, intake: "Intake") -> None:
+    from wakewatch.replay.history import read_history
+    from wakewatch.serving.logs import configure_logs
+
+    configure_logs()
+    with event_files.progress("Reading", None) as advance:
+        asyncio.run(read_history(settings.kafka, _start(since) if since else 0, intake, advance))
+
+
+def _start(since: str) -> float:
+    try:
+        is_age = since.strip()[-1:].isalpha() and ":" not in since and since.lower() != "now"
+        return time.time() - parse_duration(since) if is_age else event_files.moment_of(since)
+    except ValueError:
+        raise UserError(f"--since should be an age such as 7d, or a time, not {since!r}") from None
+
+
+def _issues(intake: "Intake", name: str) -> dict[tuple[str, str], str]:
+    from wakewatch.replay.timeline import find_issues
+
+    return find_issues(event_files.tracked(intake.events, len(intake.events), "Searching"), name)
+
+
+def _print_outputs(
+    events: Iterable[Input],
+    settings: Settings,
+    end: float | None,
+    audit: bool,
+    issues: dict[tuple[str, str], str],
+) -> None:
+    from wakewatch.replay.judging import outputs_of
+    from wakewatch.replay.timeline import concerns
+
+    for output in outputs_of(events, settings, end):
+        wanted = audit or not isinstance(output, Decision)
+        if wanted and (not issues or any(concerns(output, issue) for issue in issues)):
+            sys.stdout.buffer.write(output.to_json() + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _print_timelines(
+    intake: "Intake", name: str, settings: Settings, end: float | None, whole: bool
+) -> None:
+    from wakewatch.replay.timeline import steps_of, timeline
+
+    out = console()
+    for number, (issue, heading) in enumerate(_issues(intake, name).items()):
+        out.line(bool(number))
+        for line in timeline(heading, steps_of(intake.events, settings, end, issue), whole=whole):
+            out.print(line)
+
+
+def _print_comparison(
+    events: Iterable[Input],
+    both: tuple[Settings, Settings],
+    labels: tuple[str, str],
+    end: float | None,
+    whole: bool,
+) -> None:
+    from wakewatch.replay.comparison import comparison
+    from wakewatch.replay.judging import review
+    from wakewatch.replay.report import SHOWN
+
+    ours, theirs = review(events, *both, until=end)
+    console().print(comparison(ours, theirs, labels, limit=None if whole else SHOWN))
+
+
+def _print_report(
+    events: Iterable[Input], settings: Settings, end: float | None, whole: bool
+) -> None:
+    from wakewatch.replay.judging import review
+    from wakewatch.replay.report import SHOWN, advice, report
+
+    [findings] = review(events, settings, until=end)
+    out = console()
+    out.print(report(findings, limit=None if whole else SHOWN))
+    out.print(advice(findings, ran_on=end is not None))

@@ -1,0 +1,46 @@
+"""Decodes records as a worker would, keeps the good ones, and says why for each of the others."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from wakewatch.replay.ordering import OrderedEvents
+from wakewatch_schemas import Rejected
+from wakewatch_schemas.cloudevents import decode_record
+from wakewatch_schemas.decoding import check_not_future
+from wakewatch_schemas.events import Event
+from wakewatch_schemas.fields import zoneless_times
+
+
+class Intake:
+    """Fills `events`. Each rejection, and the first time with no zone, goes to `complain`."""
+
+    def __init__(self, events: OrderedEvents, complain: Callable[[str], None]) -> None:
+        self.events = events
+        self.rejected = 0
+        self._complain = complain
+        self._zoneless_before: int | None = zoneless_times.get()
+
+    def offer(
+        self,
+        origin: str,
+        raw: bytes | None,
+        headers: Sequence[tuple[str, bytes]] = (),
+        arrival: float | None = None,
+    ) -> None:
+        """Take one record. Without an `arrival`, the future starts at the wall clock."""
+        try:
+            event = decode_record(raw, headers, arrival)
+            if isinstance(event, Event):
+                check_not_future(event, time.time() if arrival is None else arrival)
+        except Rejected as rejection:
+            self.reject(origin, rejection)
+        else:
+            self.events.add(event, len(raw or b""))
+        if self._zoneless_before not in (None, zoneless_times.get()):
+            self._zoneless_before = None
+            self._complain(f"note: times with no zone are read as UTC (the first is at {origin})")
+
+    def reject(self, origin: str, rejection: Rejected) -> None:
+        """Count a fault, and say it."""
+        self.rejected += 1
+        self._complain(f"{origin}: {rejection}")

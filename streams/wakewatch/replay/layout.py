@@ -1,0 +1,98 @@
+"""The shapes and phrases that the report, the comparison and the timeline share."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions
+from rich.text import Text
+
+from wakewatch.replay.findings import Findings, Problem, Spend
+from wakewatch.serving.terminal import counted, dollars, printable, stamp
+from wakewatch.settings.base import spell_duration
+
+STYLES = {
+    "high": "bold red",
+    "medium": "bold yellow",
+    "zombie": "red",
+    "stalled": "yellow",
+    "working": "green",
+    "resolved": "green",
+}
+RESOLUTIONS = {
+    "progress": "it made progress",
+    "human": "a person stepped in",
+    "closed": "it was closed",
+    "handed_off": "a person took it over",
+    "recovered": "it recovered",
+    "expired": "it aged out",
+}
+
+
+class Entry:
+    """A label, and beside it lines that wrap under themselves. No line is padded with spaces."""
+
+    def __init__(self, label: Text | str, *lines: Text | str, indent: int) -> None:
+        self._label = Text.assemble(label, " " * max(1, indent - cell_len(str(label))))
+        self._lines = [Text.assemble(line) for line in lines if line]
+        self._indent = indent
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
+        label = self._label if self._indent else Text()
+        for line in self._lines:
+            for row in line.wrap(console, max(20, options.max_width - label.cell_len)):
+                row.rstrip()
+                yield Text.assemble(label, row)
+                label = Text(" " * self._indent)
+
+
+def paragraph(*parts: str | tuple[str, str]) -> Entry:
+    """Wrapped text, from plain or styled parts."""
+    return Entry("", Text.assemble(*parts), indent=0)
+
+
+def styled(word: str) -> Text:
+    """A state or a severity, in its colour."""
+    return Text(word, STYLES.get(word.lower(), ""))
+
+
+def listed(phrases: list[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def spelt(spend: Spend) -> str:
+    """Such as "12 runs, 18,000 tokens and $0.24", leaving out what is zero."""
+    amounts = [
+        counted(spend.runs, "run") if spend.runs else "",
+        counted(spend.tokens, "token") if spend.tokens else "",
+        dollars(spend.cost_usd) if spend.cost_usd else "",
+    ]
+    return listed([amount for amount in amounts if amount]) or "nothing"
+
+
+def when(moment: datetime, context: datetime | None) -> str:
+    """A time, with its date unless that is the context's."""
+    same_day = context and context.astimezone(UTC).date() == moment.astimezone(UTC).date()
+    return stamp(moment, date=not same_day)
+
+
+def extent(findings: Findings) -> str:
+    """What was replayed."""
+    start, end = findings.start, findings.end
+    if not (start and end):
+        return "No events"
+    return (
+        f"{counted(findings.events, 'event')} on {counted(len(findings.names), 'issue')}, "
+        f"{stamp(start)} to {when(end, start)} UTC "
+        f"({spell_duration((end - start).total_seconds())})"
+    )
+
+
+def subject(problem: Problem, findings: Findings) -> str:
+    """The issue's name, or the fleet's."""
+    raised = problem.latest
+    if raised.issue_id is None:
+        return printable(f"fleet {raised.fleet}", 60)
+    name = findings.name_of((raised.fleet, raised.issue_id))
+    return printable(raised.identifier or name, 60)

@@ -1,0 +1,67 @@
+"""An input or an output as a few words. Every piece of a user's text is made printable."""
+
+from rich.text import Text
+
+import wakewatch_schemas as wire
+from wakewatch.replay.layout import RESOLUTIONS, STYLES, styled
+from wakewatch.serving.terminal import printable, stamp
+
+
+def tell_output(output: wire.Output) -> tuple[Text, str]:
+    """A headline, and the reason behind it if there is one."""
+    match output:
+        case wire.HealthChanged():
+            headline = Text.assemble(styled(output.state), f": {output.cause}" * bool(output.cause))
+        case wire.EscalationRaised():
+            what = (f"ESCALATED {output.severity}", STYLES[output.severity])
+            headline = Text.assemble(what, f": {output.cause}, {output.action.replace('_', '-')}")
+        case wire.EscalationResolved():
+            headline = Text.assemble(styled("RESOLVED"), f": {RESOLUTIONS[output.resolution]}")
+        case wire.IssueCommand():
+            headline = _asked(f"{output.type} for {output.cause}, attempt {output.attempt}", output)
+        case wire.Throttle():
+            headline = _asked(f"throttle to {output.max_parallel} for {output.cause}", output)
+        case wire.Decision():
+            headline = _asked(f"supervisor: {output.decision} for {output.cause}", output)
+        case wire.RunJudged():
+            parts = [output.triage, output.outcome, "lying" * output.lying]
+            headline = Text(f"run {output.run_id[:40]} judged: {', '.join(filter(None, parts))}")
+        case _:
+            headline = Text(output.type)
+    headline.plain = printable(headline.plain)
+    return headline, printable(getattr(output, "reason", None) or "")
+
+
+def tell_input(event: wire.Event) -> str:
+    """What happened."""
+    match event:
+        case wire.Wakeup():
+            by = "" if event.source == "system" else f" by {event.source}"
+            outcome = "" if event.outcome == "accepted" else f" ({event.outcome})"
+            words = _with(f"wake{by}", event.reason) + outcome
+        case wire.RunFinished():
+            words = _with(
+                f"run {event.run_id[:40]} {event.status}", event.error or event.error_code
+            )
+        case wire.RunQueued() | wire.RunStarted():
+            words = f"run {event.run_id[:40]} {event.type.removeprefix('run.')}"
+        case wire.Progress():
+            words = _with("progress", event.kind)
+        case wire.IssueUpdated():
+            changes = [
+                event.status,
+                event.assignee and f"assigned to {event.assignee}",
+                event.waiting_until and f"until {stamp(event.waiting_until)}",
+            ]
+            words = _with(f"updated by {event.by}", ", ".join(filter(None, changes)))
+        case _:
+            words = event.type
+    return printable(words, 140)
+
+
+def _asked(words: str, output: wire.IssueCommand | wire.Throttle | wire.Decision) -> Text:
+    return Text(words.removeprefix("command.") + " (dry run)" * output.dry_run, "cyan")
+
+
+def _with(words: str, detail: str | None) -> str:
+    return f"{words}: {detail}" if detail else words

@@ -1,0 +1,174 @@
+"""The findings of a replay, for a person. Colour only repeats what the words say."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import pairwise
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from wakewatch.replay.findings import Findings, Problem
+from wakewatch.replay.layout import (
+    RESOLUTIONS,
+    Entry,
+    extent,
+    listed,
+    paragraph,
+    spelt,
+    styled,
+    subject,
+    when,
+)
+from wakewatch.serving.terminal import counted, printable
+from wakewatch.settings.base import spell_duration
+
+SHOWN = 25
+_INDENT = 8
+_STATES = ["zombie", "stalled", "working", "idle", "untracked"]
+
+
+def report(findings: Findings, *, limit: int | None = SHOWN, live: bool = False) -> Group:
+    """Problems worst first. `live` is for escalations that were published, not supposed."""
+    return Group(*_sections(findings, limit, "was" if live else "would have been"))
+
+
+def advice(findings: Findings, *, ran_on: bool) -> Group:
+    """What to try next with `replay`."""
+    tips = []
+    if worst := next((it for it in findings.problems if it.latest.issue_id), None):
+        name = shlex.quote(subject(worst, findings))
+        tips.append(
+            f"Add --explain {name} for an issue's timeline and the rule behind each change."
+        )
+    if not ran_on and findings.states.keys() - {"untracked"}:
+        tips.append("The clock stopped at the last event. Add --until +3h to see what stays quiet.")
+    return Group(*[""] * bool(tips), *(paragraph((tip, "dim")) for tip in tips))
+
+
+def _sections(findings: Findings, limit: int | None, tense: str) -> Iterator[RenderableType]:
+    if not findings.events:
+        yield paragraph("No events, so nothing to judge.")
+        return
+    problems = findings.problems
+    if len(problems) > 1:
+        tense = tense.replace("was", "were")
+    yield paragraph((extent(findings), "dim"))
+    verdict = f"{counted(len(problems), 'problem') if problems else 'Nothing'} {tense} escalated"
+    order = ", worst first:" if len(problems) > 1 else ":" if problems else "."
+    yield paragraph((verdict, "bold"), f" by the {findings.policy} policy{order}")
+    several_fleets = len({fleet for fleet, _ in findings.names}) > 1
+    for problem in problems[:limit]:
+        yield ""
+        yield _problem(problem, findings, several_fleets)
+    if limit and len(problems) > limit:
+        yield ""
+        yield paragraph(f"And {len(problems) - limit:,} more, which --all shows.")
+    yield from _unescalated(findings, limit)
+    yield ""
+    yield from _totals(findings)
+
+
+def _problem(problem: Problem, findings: Findings, name_fleet: bool) -> Entry:
+    raised = problem.latest
+    agent = raised.agent_name or raised.agent_id
+    about = [
+        f"agent {printable(agent, 40)}" if agent else "",
+        f"fleet {printable(raised.fleet, 40)}" if name_fleet and raised.issue_id else "",
+    ]
+    heading = Text.assemble(
+        (subject(problem, findings), "bold"),
+        "  ",
+        (raised.cause, "bold"),
+        *(f"  {phrase}" for phrase in about if phrase),
+    )
+    return Entry(
+        styled(raised.severity.upper()),
+        heading,
+        Text(f'"{printable(raised.title, 140)}"', "italic") if raised.title else "",
+        printable(raised.reason),
+        _affected(problem, findings),
+        _last_error(problem),
+        _course(problem, findings),
+        Text.assemble("After that: ", (_aftermath(problem), "bold" if problem.after else ""), "."),
+        Text(printable(raised.url), "dim") if raised.url else "",
+        indent=_INDENT,
+    )
+
+
+def _last_error(problem: Problem) -> str:
+    error = problem.latest.last_error
+    is_news = error and error not in problem.latest.reason
+    return f"Last error: {printable(error, 140)}" if is_news else ""
+
+
+def _affected(problem: Problem, findings: Findings) -> str:
+    known = problem.resolved if problem.resolved and problem.resolved.issue_ids else problem.latest
+    names = [printable(findings.name_of((known.fleet, it)), 40) for it in known.issue_ids[:6]]
+    if known.issue_total > len(names):
+        names.append(f"{known.issue_total - len(names):,} more")
+    return f"Issues: {listed(names)}." if names and known.scope == "fleet" else ""
+
+
+def _course(problem: Problem, findings: Findings) -> str:
+    """When it was raised, when it rose, and how it ended."""
+    began = problem.first.time
+    as_what = "" if problem.first.cause == problem.latest.cause else f" as {problem.first.cause}"
+    steps = [f"Escalated at {when(began, findings.start)}{as_what}"]
+    for before, rise in pairwise(problem.raises):
+        what = rise.severity if rise.severity != before.severity else "a hand-off"
+        steps.append(f"{what} from {when(rise.time, began)}")
+    if problem.resolved:
+        lasted = spell_duration((problem.resolved.time - began).total_seconds())
+        ending = f"over {lasted} later: {RESOLUTIONS[problem.resolved.resolution]}"
+    else:
+        ending = "still open at the end"
+    return f"{', '.join(steps)}; {ending}."
+
+
+def _aftermath(problem: Problem) -> str:
+    if not problem.after:
+        return "no runs and no spend"
+    return spelt(problem.after) + ("" if problem.latest.issue_id else ", on the issues first named")
+
+
+def _unescalated(findings: Findings, limit: int | None) -> Iterator[RenderableType]:
+    covered = {issue for it in findings.problems if not it.resolved for issue in it.issues}
+    rest = [(issue, change) for issue, change in findings.unwell.items() if issue not in covered]
+    rest.sort(key=lambda pair: _STATES.index(pair[1].state))
+    if rest:
+        yield ""
+        yield paragraph(("Unwell at the end, but not escalated:", "bold"))
+    for issue, change in rest[:limit]:
+        name = printable(findings.name_of(issue), 60)
+        since = when(change.time, findings.start)
+        yield Entry(styled(change.state), f"{name}  {change.cause}  since {since}", indent=_INDENT)
+    if limit and len(rest) > limit:
+        yield paragraph(f"And {len(rest) - limit:,} more, which --all shows.")
+
+
+def _totals(findings: Findings) -> Iterator[RenderableType]:
+    states = findings.states
+    ends = [
+        f"{states[state]:,} {'closed or handed off' if state == 'untracked' else state}"
+        for state in _STATES
+        if states[state]
+    ]
+    if ends:
+        yield Entry("At the end", f"{', '.join(ends)}", indent=18)
+    yield Entry("Spent in all", spelt(findings.total), indent=18)
+    if findings.problems:
+        after = Text.assemble((spelt(findings.after), "bold"), _share(findings))
+        yield Entry("After escalation", after, indent=18)
+
+
+def _share(findings: Findings) -> str:
+    after, total = findings.after, findings.total
+    shares = [
+        f"{part / whole:.0%} of the {what}"
+        for part, whole, what in [
+            (after.runs, total.runs, "runs"),
+            (after.cost_usd, total.cost_usd, "money"),
+        ]
+        if part
+    ]
+    return f" ({', '.join(shares)})" if shares else ""
