@@ -1,0 +1,1 @@
+"""Paperclip: its tables become events, and escalations become hand-offs."""

@@ -1,0 +1,203 @@
+"""All that is read of Paperclip's tables. The queries and the schema check derive from these.
+
+A field is the column of its name, unless it names paths inside a JSON column. No other column is
+ever selected, which keeps `agents.adapter_config` and its secrets out of this process.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
+
+from wakewatch_schemas.fields import Time, read_time
+
+Key = Annotated[str, BeforeValidator(str)]
+Word = Annotated[str, BeforeValidator(lambda value: str(value).strip().lower())]
+
+
+def moment_in(value: object) -> datetime | None:
+    """The time in a piece of JSON, if that is what it holds."""
+    with suppress(ValueError):
+        return read_time(value) if value else None
+    return None
+
+
+def _only(kind: type) -> BeforeValidator:
+    """Callers of Paperclip's API fill its JSON columns, so a value may be of any type."""
+    return BeforeValidator(lambda value: value if isinstance(value, kind) else None)
+
+
+Text = Annotated[str | None, _only(str)]
+Flag = Annotated[bool | None, _only(bool)]
+Change = Annotated[dict[str, Any] | None, _only(dict)]
+"""`{"from": …, "to": …}`, if the field changed."""
+
+
+def _inside(column: str, *paths: str) -> Any:
+    choices = (AliasPath(column, *path.split(".")) for path in paths)
+    return Field(default=None, validation_alias=AliasChoices(*choices))
+
+
+class Row(BaseModel):
+    """What every row has."""
+
+    model_config = ConfigDict(validate_by_name=True)
+    table: ClassVar[str]
+
+    id: Key
+
+    @classmethod
+    def paths(cls) -> dict[str, list[list[str]]]:
+        """For each field, where it may be found: a column, then any keys inside it."""
+        return {
+            name: [list(map(str, choice.path)) for choice in alias.choices]  # type: ignore[union-attr]
+            if isinstance(alias := info.validation_alias, AliasChoices)
+            else [[name]]
+            for name, info in cls.model_fields.items()
+        }
+
+
+class Company(Row):
+    table = "companies"
+    name: str
+    issue_prefix: str
+
+
+class CompanyRow(Row):
+    """A row that belongs to one company."""
+
+    company_id: Key
+
+
+class Issue(CompanyRow):
+    table = "issues"
+    identifier: str | None = None
+    title: str | None = None
+    status: Word
+    assignee_agent_id: Key | None = None
+    assignee_user_id: Key | None = None
+    parent_id: Key | None = None
+    origin_kind: str | None = None
+    monitor_next_check_at: Time | None = None
+    hidden_at: Time | None = None
+    updated_at: Time
+
+
+class Agent(CompanyRow):
+    table = "agents"
+    name: str
+    status: Word
+    paused_at: Time | None = None
+    updated_at: Time
+
+
+class Wake(CompanyRow):
+    table = "agent_wakeup_requests"
+    agent_id: Key
+    source: Word | None = None
+    reason: str | None = None
+    status: Word
+    requested_by_actor_type: Word | None = None
+    requested_by_actor_id: str | None = None
+    run_id: Key | None = None
+    requested_at: Time
+    issue_id: Text = _inside("payload", "issueId", "taskId", "_paperclipWakeContext.issueId")
+    deferred_reason: Text = _inside("payload", "_paperclipWakeContext.wakeReason")
+    skipped_reason: Text = _inside("payload", "heartbeatSkip.requestedReason")
+    retry_of: Text = _inside("payload", "retryOfRunId", "recoveryActionId")
+    comment_id: Text = _inside("payload", "commentId")
+    blocker_id: Text = _inside("payload", "resolvedBlockerIssueId")
+
+
+class Run(CompanyRow):
+    table = "heartbeat_runs"
+    agent_id: Key
+    status: Word
+    error_code: str | None = None
+    error: str | None = None
+    exit_code: Annotated[int, Field(ge=-(2**32), le=2**32)] | None = None
+    created_at: Time
+    scheduled_retry_at: Time | None = None
+    started_at: Time | None = None
+    last_output_at: Time | None = None
+    finished_at: Time | None = None
+    updated_at: Time | None = None
+    issue_id: Text = _inside("context_snapshot", "issueId", "taskId")
+    checked_out: Flag = _inside("context_snapshot", "paperclipHarnessCheckedOut")
+    folder: Text = _inside("context_snapshot", "paperclipWorkspace.cwd")
+
+    @property
+    def ended_at(self) -> datetime | None:
+        """When it ended, if it has."""
+        if self.status in OPEN_RUN:
+            return None
+        return self.finished_at or self.updated_at or self.started_at or self.created_at
+
+
+OPEN_RUN = ("queued", "running", "scheduled_retry")
+
+
+class Activity(CompanyRow):
+    table = "activity_log"
+    action: Word
+    actor_type: Word
+    actor_id: str | None = None
+    entity_type: Word
+    entity_id: Key
+    run_id: Key | None = None
+    created_at: Time
+    status: Text = _inside("details", "changes.status.to", "status")
+    source: Text = _inside("details", "source")
+    outcome: Text = _inside("details", "outcome")
+    agent_change: Change = _inside("details", "changes.assigneeAgentId")
+    user_change: Change = _inside("details", "changes.assigneeUserId")
+    monitor_change: Change = _inside("details", "changes.monitorNextCheckAt")
+    next_check_at: Text = _inside("details", "nextCheckAt")
+    checked_out_by: Text = _inside("details", "agentId")
+    no_wake_because: Text = _inside("details", "assignmentWakeSkipReason")
+    comment_id: Text = _inside("details", "commentId")
+    snippet: Text = _inside("details", "bodySnippet")
+
+
+class Cost(CompanyRow):
+    table = "cost_events"
+    agent_id: Key | None = None
+    issue_id: Key | None = None
+    heartbeat_run_id: Key | None = None
+    input_tokens: int | None = None
+    cached_input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_cents: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    occurred_at: Time | None = None
+    created_at: Time
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A commit made in a run's workspace while the run was going. It is in no table."""
+
+    run_id: str
+    tree: str
+    at: datetime
+
+
+@dataclass
+class Rows:
+    """One reading of one company: what happened from `since` to `until`, and what that names."""
+
+    fleet: str
+    since: datetime
+    until: datetime
+    issues: list[Issue] = field(default_factory=list)
+    agents: list[Agent] = field(default_factory=list)
+    wakes: list[Wake] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    """Those created in the span, and earlier ones that were still open."""
+    activity: list[Activity] = field(default_factory=list)
+    """What is from before `since` only tells how a newly met issue stood."""
+    costs: list[Cost] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    """The ids of issues that were looked for and are gone."""
