@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from wakewatch.serving.terminal import console, say
+from wakewatch.serving.terminal import console, counted, say
 from wakewatch.settings import UserError
 from wakewatch.settings.base import parse_duration
+from wakewatch.settings.kafka import KafkaSettings
 from wakewatch_schemas.fields import read_time
 
 if TYPE_CHECKING:
@@ -39,6 +40,17 @@ def read_files(paths: list[Path], intake: "Intake") -> None:
     with progress("Reading", total_size(paths)) as advance:
         for path in paths:
             read_file(path, intake, advance)
+
+
+async def send_intake(kafka: KafkaSettings, intake: "Intake", until: float | None = None) -> None:
+    """Publish its events, and say how many."""
+    from wakewatch.replay.sending import send_events
+    from wakewatch.serving.logs import configure_logs
+
+    configure_logs()
+    await send_events(kafka, tracked(intake.events, len(intake.events), "Sending"), until)
+    rejected = f"; {counted(intake.rejected, 'record')} rejected" if intake.rejected else ""
+    say(f"Sent {counted(len(intake.events), 'event')} to {kafka.servers[0]}{rejected}.")
 
 
 def clock_end(text: str | None) -> Callable[["Intake"], float | None]:
