@@ -3,6 +3,7 @@
 import codecs
 import difflib
 import json
+import re
 import reprlib
 import zlib
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from wakewatch_schemas.control import Control
 from wakewatch_schemas.events import INPUT_TYPES, ClockTick, Event, Input
@@ -38,6 +40,9 @@ _SUMMARY: TypeAdapter[Summary] = TypeAdapter(Annotated[Summary, _BY_TYPE])
 _CONTROL: TypeAdapter[Control] = TypeAdapter(Annotated[Control, _BY_TYPE])
 _ANY_JSON: TypeAdapter[Any] = TypeAdapter(Any)
 _validate_input = _INPUT.validator.validate_json
+_SURROGATE_ESCAPE = re.compile(
+    r"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
 
 
 class Rejected(ValueError):
@@ -67,15 +72,21 @@ def from_mapping(fields: object) -> Input:
     given = {name: value for name, value in fields.items() if value is not None and value != ""}
     if "type" not in given:
         raise Rejected("missing_field", "type is missing")
-    given["type"] = kind = str(given["type"]).strip().lower()
+    if not isinstance(given["type"], str):
+        raise Rejected("unknown_type", f"type should be text, not {reprlib.repr(given['type'])}")
+    given["type"] = kind = given["type"].strip().lower()
     if kind not in INPUT_TYPES:
         close = difflib.get_close_matches(kind[:80], INPUT_TYPES, n=1)
         hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(INPUT_TYPES)}"
         raise Rejected("unknown_type", f"{reprlib.repr(kind)} is not an event type; {hint}")
     try:
-        return _INPUT.validate_python(given)
+        event = _INPUT.validate_python(given)
+        event.to_json()
     except ValidationError as error:
         raise _explain(error) from None
+    except PydanticSerializationError:  # Python's strings can hold what no UTF-8 can
+        return from_mapping(_whole_characters(event.model_dump(exclude_unset=True)))
+    return event
 
 
 def parse_json(raw: bytes) -> Any:
@@ -85,7 +96,8 @@ def parse_json(raw: bytes) -> Any:
     if raw[:2] == b"\x1f\x8b":
         raw = _gunzip(raw)
     try:
-        return _ANY_JSON.validate_json(codecs.decode(raw, json.detect_encoding(raw)))
+        text = codecs.decode(raw, json.detect_encoding(raw))
+        return _ANY_JSON.validate_json(_SURROGATE_ESCAPE.sub(_unless_half, text))
     except UnicodeError as error:
         raise Rejected("invalid_json", f"not UTF-8 or UTF-16 text: {error}") from None
     except ValidationError as error:
@@ -119,6 +131,21 @@ def decode_summary(raw: bytes) -> Summary:
 def decode_control(raw: bytes) -> Control:
     """Read a record from the control topic."""
     return _CONTROL.validate_json(raw)
+
+
+def _unless_half(escape: re.Match[str]) -> str:
+    """JavaScript cuts a long error text between the halves of an emoji. The run still ended."""
+    return escape[1] or "\\ufffd"
+
+
+def _whole_characters(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _whole_characters(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_whole_characters(item) for item in value]
+    if isinstance(value, str):
+        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value
 
 
 def _gunzip(raw: bytes) -> bytes:

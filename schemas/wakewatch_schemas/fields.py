@@ -7,6 +7,7 @@ which keeps leniency off the hot path.
 import re
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Annotated, Any
 
 from pydantic import Field, GetCoreSchemaHandler, GetPydanticSchema, TypeAdapter, WithJsonSchema
@@ -20,7 +21,14 @@ zoneless_times: ContextVar[int] = ContextVar("zoneless_times", default=0)
 """How many times with no zone were read as UTC, so that a reader can say so once."""
 
 _ANY_TIME = TypeAdapter(datetime)
-_SPELT_OUT = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(.*?)( ?(?:UTC|GMT))?", re.IGNORECASE)
+_YEAR_FIRST = re.compile(
+    r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    r"(?:[T\s]+(?P<hour>\d\d?)(?P<rest>:[\d:.,]+) ?(?P<half>[AP]M)?)?"
+    r" ?(?:(?P<offset>[-+][\d:]+|Z)(?: [A-Z]+|\[\S+\])?|(?P<utc>UTC|GMT))?",
+    re.IGNORECASE,
+)
+_MONTH_NAMED = re.compile(r".*[a-z]{3}.*\b\d{4},? [\d:]+(?: [-+]\d{4}| UTC| GMT)?", re.IGNORECASE)
+_LONGEST_TIME = 64
 
 
 def read_time(value: object) -> datetime:
@@ -34,15 +42,26 @@ def read_time(value: object) -> datetime:
         moment = moment.replace(tzinfo=UTC)
     if not EARLIEST < moment < LATEST:
         raise ValueError(f"{value!r} is not between {EARLIEST.year} and {LATEST.year}")
-    return moment
+    return moment.astimezone(UTC)
 
 
 def _read_spelt_out(text: str) -> datetime:
-    """Year-first dates only: 01/02/2026 could be either of two days."""
-    if match := _SPELT_OUT.fullmatch(text):
-        year, month, day, rest, utc = match.groups()
-        text = f"{year}-{month:0>2}-{day:0>2}{rest}{'Z' if utc else ''}"
-    return datetime.fromisoformat(text)
+    """The year first or the month by name: 01/02/2026 could be either of two days."""
+    if len(text) > _LONGEST_TIME:
+        raise ValueError("too long for a time")
+    if _MONTH_NAMED.fullmatch(text):
+        try:
+            return parsedate_to_datetime(text)
+        except OverflowError:
+            raise ValueError("no such time") from None
+    if not (parts := _YEAR_FIRST.fullmatch(text)):
+        return datetime.fromisoformat(text)
+    hour = int(parts["hour"] or 0)
+    if parts["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (parts["half"].upper() == "PM")
+    zone = "Z" if parts["utc"] else (parts["offset"] or "").upper()
+    day = f"{parts['year']}-{parts['month']:0>2}-{parts['day']:0>2}"
+    return datetime.fromisoformat(f"{day}T{hour:02}{parts['rest'] or ':00'}{zone}")
 
 
 def _time_schema(source: object, handler: GetCoreSchemaHandler) -> CoreSchema:
