@@ -98,7 +98,7 @@ def _origin(problem: ErrorDetails, path: Path | None) -> str:
 
 def _folded(value: Any, annotation: Any) -> Any:
     """The same settings, with keys such as `Crash-Loop` spelt as the fields are."""
-    model = _model_in(annotation)
+    model = model_in(annotation)
     if model is None or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
@@ -117,17 +117,18 @@ def _is_table_of(annotation: Any) -> bool:
     return getattr(annotation, "__origin__", None) is dict
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def model_in(annotation: Any) -> type[BaseModel] | None:
+    """The section that a field holds, alone or in a list or a table of them."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_model_in, get_args(annotation))), None)
+    return next(filter(None, map(model_in, get_args(annotation))), None)
 
 
 def _model_at(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
     """Parts of the path that are no field are a user's names or list indexes."""
     for part in path:
         if field := model.model_fields.get(part):
-            model = _model_in(field.annotation) or model
+            model = model_in(field.annotation) or model
     return model
 
 
@@ -135,6 +136,6 @@ def _all_keys(model: type[BaseModel]) -> list[str]:
     keys = []
     for name, field in model.model_fields.items():
         keys.append(name)
-        if (inner := _model_in(field.annotation)) and not _is_table_of(field.annotation):
+        if (inner := model_in(field.annotation)) and not _is_table_of(field.annotation):
             keys += [f"{name}.{key}" for key in _all_keys(inner)]
     return keys

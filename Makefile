@@ -1,0 +1,63 @@
+# Each target sets up what it needs, in .venv. It takes Python 3.11 and Java 17, or newer.
+
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+VENV ?= .venv
+BIN := $(VENV)/bin
+JOBS ?= 3
+ARGS ?=
+INSTALL = -m pip install --quiet --disable-pip-version-check
+
+.PHONY: help demo test lint soak bench generated constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: $(VENV)/.run ## Judge a recorded fleet on a real Kafka (ARGS=--live for a simulated one)
+	@$(BIN)/wakewatch demo $(ARGS)
+
+test: $(VENV)/.dev ## Run every test (ARGS go to pytest)
+	@tools/system-packages || echo "Tests that need those packages will be skipped."
+	@$(BIN)/python -m tests.support.paperclip || echo "Tests that need Paperclip will be skipped."
+	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: $(VENV)/.dev ## Run the long form of the fault harness
+	$(BIN)/python -m tests.faults.soak $(ARGS)
+
+bench: $(VENV)/.bench ## Measure a worker against plain Faust, Quix Streams and the limit
+	$(VENV)/bench/bin/python -m benchmarks $(ARGS)
+
+generated: $(VENV)/.dev ## Write the files that are derived from the code
+	$(BIN)/python -m tools.generate
+
+constraints: ## Pin the newest versions that pyproject.toml allows
+	rm -rf build/pins && $(PYTHON) -m venv build/pins
+	build/pins/bin/python $(INSTALL) --editable '.[dev]'
+	build/pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@test -n "$(PYTHON)" || { echo "wakewatch needs Python 3.11 or newer. Try: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv $(VENV) || { rm -rf $(BIN); exit 1; }
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing wakewatch into $(VENV)"
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing wakewatch and its development tools into $(VENV)"
+	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.run
+
+# Quix Streams holds pydantic and confluent-kafka back, so the contenders have a venv of their own.
+$(VENV)/.bench: pyproject.toml | $(BIN)/python
+	@echo "Installing wakewatch and the benchmark's contenders into $(VENV)/bench"
+	@$(PYTHON) -m venv $(VENV)/bench
+	@$(VENV)/bench/bin/python $(INSTALL) --editable '.[bench]' psutil
+	@touch $@

@@ -1,0 +1,1 @@
+"""What maintains the repository. None of it is shipped."""
