@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 
 from wakewatch.settings.triage import TriageSettings
+from wakewatch.verdicts.sessions import Answer, Said, Session
+from wakewatch.verdicts.triage import decide
 from wakewatch_schemas import RunFinished
 from wakewatch_schemas import vocabulary as words
 from wakewatch_schemas.events import Triage
@@ -13,6 +15,12 @@ _BLOCKED = (GateVerdict.BLOCKED, OutcomeVerdict.BLOCKED_OUTCOME)
 _BLAMELESS = (GateVerdict.RACE, GateVerdict.DRAIN)
 _HELD_UP = (*_BLOCKED, words.COLLISION, words.RATE_LIMITED)
 _MAX_TOKEN = 64
+_ENDINGS = {
+    "succeeded": "ended",
+    "failed": "failed",
+    "timed_out": "timed out",
+    "cancelled": "was cancelled",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +63,14 @@ def judge_run(
     lying = words.is_lying(token, event.shipped)
     blocker = _blocker(event, token, lying)
     outcome = _outcome(event, token)
-    verdict, reason = _by_facts(event, token, outcome, blocker) or ("escalate", "Nothing is known.")
+    session = as_session(event, title)
+    said = decide(session, triage, tier=1)
+    routed = blocker is not None or token in (*_BLAMELESS, words.RATE_LIMITED)
+    gave_up = said.verdict == "errored" and not routed
+    known = None if gave_up else _by_facts(event, token, outcome, blocker)
+    verdict, reason = known or _by_words(event, token, said, looped)
+    if verdict == "finished" and session.role(triage).done_when == "never":
+        verdict, reason = said
     return RunVerdict(
         triage=verdict,
         outcome=outcome and outcome.value,
@@ -67,7 +82,22 @@ def judge_run(
         blameless=token in _BLAMELESS,
         rate_limited=token == words.RATE_LIMITED,
         replan=token == GateVerdict.STALE_STAMP,
-        gave_up=False,
+        gave_up=gave_up,
+    )
+
+
+def as_session(event: RunFinished, title: str | None = None) -> Session:
+    """The run's session at the moment of its end."""
+    now = event.time.timestamp() * 1000
+    messages = [Said(role=it.role, text=it.text) for it in (event.messages or [])[-20:]]
+    return Session(
+        session_id=event.run_id,
+        title=event.title or title or "",
+        status="idle",
+        last_active_ms=now,
+        collected_at_ms=now,
+        idle_threshold_minutes=0,
+        messages=messages,
     )
 
 
@@ -125,20 +155,43 @@ def _by_facts(
     token: str | None,
     outcome: OutcomeVerdict | None,
     blocker: words.BlockedReason | None,
-) -> tuple[Triage, str] | None:
+) -> Answer | None:
     """What the measurement and the token settle, whatever the run's prose says."""
-    share = f"{event.shipped} of {event.expected}" if event.expected else f"{event.shipped}"
     if words.is_lying(token, event.shipped):
-        return "escalate", f"The run claimed {token}, but nothing was measured as delivered."
+        return _open(f"The run claimed {token}, but nothing was measured as delivered.")
     if blocker:
-        verdict: Triage = "errored" if blocker.needs_person else "escalate"
-        return verdict, f"The run is blocked ({blocker.key}): {blocker.label.lower()}."
+        reason = f"The run is blocked ({blocker.key}): {blocker.label.lower()}."
+        return Answer("errored", reason) if blocker.needs_person else _open(reason)
     if outcome is OutcomeVerdict.SHIPPED_DIRTY:
-        return "escalate", f"Only {share} pieces of work were measured as delivered."
-    if outcome is OutcomeVerdict.STALLED:
-        return "escalate", f"The run ended as {event.status} with nothing measured as delivered."
+        return _open(f"Of {event.expected} pieces of work, only {event.shipped} landed.")
     if token in words.CLAIMS and not (event.shipped or words.claims_delivery(token)):
+        reason = f"The run reported {token}, meaning that {words.CLAIMS[token]}."
         drained = token == GateVerdict.DRAIN and event.status == "succeeded" and not event.expected
-        verdict = "finished" if drained else "escalate"
-        return verdict, f"The run reported {token}, meaning that {words.CLAIMS[token]}."
+        return Answer("finished", reason) if drained else _open(reason)
+    if outcome in (OutcomeVerdict.STALLED, OutcomeVerdict.BLOCKED_OUTCOME):
+        return _open(f"The run {_ENDINGS[event.status]}, with nothing measured as delivered.")
+    if outcome and event.status == "succeeded" and (event.expected or not event.messages):
+        of = f" of {event.expected}" if event.expected else ""
+        return Answer(
+            "finished", f"The run's work was measured as delivered ({event.shipped}{of})."
+        )
     return None
+
+
+def _by_words(event: RunFinished, token: str | None, said: Answer, looped: bool) -> Answer:
+    """Triage's answer, unless the way in which the run ended speaks against it."""
+    if said.verdict == "errored":
+        return said
+    if looped:
+        return _open("The run ended while it was repeating the same tool calls.")
+    if event.status != "succeeded":
+        return _open(f"The run {_ENDINGS[event.status]}, and did not say that it gave up.")
+    if event.messages:
+        return said
+    if words.claims_delivery(token):
+        return _open(f"The run claimed {token}, and nothing was measured to check that.")
+    return _open("The run left no text, and no known token or delivery.")
+
+
+def _open(reason: str) -> Answer:
+    return Answer("escalate", reason)

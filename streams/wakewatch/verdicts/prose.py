@@ -1,0 +1,150 @@
+"""A message as the sentences that its author says in their own voice.
+
+Code and quotations are blanked, since nothing in them is the author's statement. What is left is
+spelt one way, so that phrases need not list every contraction and every kind of markup.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+BLANK = "\u2591"
+"""Stands for code or a quotation."""
+
+_NOT_OWN_WORDS = re.compile(
+    r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`|~~[^~\n]{1,200}~~"
+    r"|^[ \t]{0,8}>[^\n]*|^(?: {4}|\t)(?![ \t]{0,20}(?:[-*+]|\d+\.) )[^\n]*"
+    r"|\"[^\"]{0,600}\"|\u201c[^\u201c\u201d]{0,600}\u201d|\u00ab[^\u00ab\u00bb]{0,600}\u00bb"
+    r"|(?<!\w)['\u2018](?:[^'\u2018\u2019\n]|(?<=\w)['\u2019](?=\w)){1,300}['\u2019](?!\w)",
+    re.DOTALL | re.MULTILINE,
+)
+_SENTENCE = re.compile(
+    r"[^\n]+?(?:(?<!e\.g)(?<!i\.e)(?<!^\d)(?<!^\d\d)[.!?][*_)]{0,3}(?=\s)|$)", re.M
+)
+_LIST_MARK = re.compile(r"^\s*(?:[-*+\u2022]|\d+[.)])\s")
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"\u2019", "'"),
+        (r"\]\(", " ("),
+        (r"https?://\S{0,200}?/(?:pulls?|merge_requests|pull-requests)/(\d+)\S*", r"pr #\1"),
+        (r"https?://\S*[^\s.,)]", "url"),
+        (r"\b(?:pull|merge)[ -]request|\bmr\b", "pr"),
+        (r"\bpr ?[#!-]? ?(\d+)\b", r"pr #\1"),
+        (r"\[ \]", "todo"),
+        (r"\bcan't|\bcan not\b", "cannot"),
+        (r"\bwon't", "will not"),
+        (r"n't\b", " not"),
+        (r"\blet's", "let us"),
+        (r"'m\b", " am"),
+        (r"'re\b", " are"),
+        (r"'ve\b", " have"),
+        (r"'ll\b", " will"),
+        (r"'d\b", " would"),
+        (r"\b(it|that|there|here|everything|task|work|job|what)'s\b", r"\1 is"),
+        (r"[\u2013\u2014]| -+ ", ", "),
+        (rf"{BLANK}+", BLANK),
+        (rf"\[x\]|(?<!\w)_+|(?<=[a-z.!])_{{1,3}}(?!\w)|[^\w\s,;:.!?#%/'(){BLANK}-]", " "),
+        (r"\s+", " "),
+        (r" (?=[,;:])", ""),
+        (r"^(?:[ .-]|#+ )+|^(?:thought|assistant): ", ""),
+    ]
+]
+_WHOLE_ENDING = re.compile(
+    r"(?:[.!?)\]|`\u2600-\u27bf\U0001f300-\U0001faff][\"'\u201d\u2019\ufe0f]?|https?://\S+|#\d+"
+    r"|\w\.[a-z]{1,4}|\w=[\w-]+)$"
+)
+_CLOSING_WORD = re.compile(
+    r"\b(done|completed?|finished|successfully|merged|scheduled|created|opened|enabled|pass|passed"
+    r"|passing|green|fixed|resolved|pushed|committed|review|main|master|tests|docs|documentation"
+    r"|readme|changelog|task|terminate|required|needed|giv(e|ing) up|credentials|proceed|continue"
+    r"|stopping|aborting|exiting|intervention|(pr|issue) \d+)$",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(
+    r"\?(?!\w)|\uff1f|\b(do you want|would you like|should i|shall i|want me to)\b", re.IGNORECASE
+)
+_TRAILS_OFF = re.compile(r"(?:\. ?\.|\u2026|\btruncated)[\s\"'\u201d)\]*_]{0,8}$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """One sentence, or one line of a list."""
+
+    said: str
+    """As it was written."""
+    plain: str
+    """In lower case, without markup, contractions or its final stop. A pull request is `pr #7`."""
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it is an item of a list, or a row of a table."""
+        return self.said.startswith("|") or _LIST_MARK.match(self.said) is not None
+
+
+class Prose:
+    """One message. The work is linear in its length, and done only when asked for."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text.replace("\r\n", "\n").strip()
+        self._own = _NOT_OWN_WORDS.sub(lambda found: BLANK * len(found[0]), self.text)
+
+    @cached_property
+    def sentences(self) -> list[Sentence]:
+        """The author's own sentences."""
+        return _sentences(self.text, self._own)
+
+    @cached_property
+    def with_quotations(self) -> list[Sentence]:
+        """Every sentence, those in code and quotations too."""
+        return self.sentences if self._own == self.text else _sentences(self.text, self.text)
+
+    @property
+    def asks(self) -> bool:
+        """Whether the author asks a question anywhere."""
+        return _QUESTION.search(self._own) is not None
+
+    @property
+    def trails_off(self) -> bool:
+        """Whether it ends in an ellipsis."""
+        return _TRAILS_OFF.search(self.text[-40:]) is not None
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether it may have been cut short.
+
+        With no final stop it must end in a closing word, and not be a long sentence by an author
+        who has just used a stop.
+        """
+        left_open = (
+            self.text.count("```") % 2
+            or self._own.count("**") % 2
+            or self._own.count("(") > self._own.count(")")
+            or any(mark in self._own for mark in "`\u201c")
+            or re.search(r"(?<!\d)\"", self._own)
+        )
+        line = self.text[-300:].rstrip("*_ ").rpartition("\n")[2]
+        if left_open or _WHOLE_ENDING.search(line):
+            return bool(left_open)
+        _, stop, rest = _LIST_MARK.sub("", line).rpartition(". ")
+        return not _CLOSING_WORD.search(line) or bool(stop and len(rest.split()) > 3)
+
+
+def excerpt(text: str, limit: int = 120) -> str:
+    """Text in quotation marks, on one line, without control characters or its final stop."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
+    line = line.replace("**", "").lstrip("#-* ").rstrip(".!? ")
+    return f'"{line if len(line) <= limit else line[: limit - 1].rstrip() + chr(0x2026)}"'
+
+
+def _sentences(text: str, own: str) -> list[Sentence]:
+    """`own` is `text` with parts blanked, character for character."""
+    sentences = []
+    for found in _SENTENCE.finditer(own):
+        plain = _LIST_MARK.sub("", found[0].lower())
+        for pattern, replacement in _RESPELLINGS:
+            plain = pattern.sub(replacement, plain)
+        plain = plain.strip(" ,").rstrip(".!? ")
+        if plain and not plain.isdigit():
+            sentences.append(Sentence(text[found.start() : found.end()].strip(), plain))
+    return sentences

@@ -1,0 +1,162 @@
+"""Session triage: has a session finished, stopped for good, or neither for certain?
+
+Tier 1 goes by the words alone, and settles only what is unmistakable. Tier 2 adds how long the
+session has been quiet and what its tools were doing. Both are pure; a model may come after them.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from wakewatch.settings.base import MINUTE, spell_duration
+from wakewatch.settings.tool_loop import ToolLoopRule
+from wakewatch.settings.triage import TriageSettings
+from wakewatch.verdicts import completion, doubts, loops, stops
+from wakewatch.verdicts.prose import Prose, excerpt
+from wakewatch.verdicts.sessions import Answer, Role, Session
+from wakewatch_schemas import ToolCall
+
+MAX_MESSAGE = 16_000
+"""Characters. A longer message is not read, so nothing is concluded from it."""
+
+_CLOCK_SKEW = MINUTE
+_DEFAULTS = TriageSettings()
+_SIGN_OFF = "TERMINATE"
+"""The word with which agents in a group chat end it."""
+_DEED = {
+    "task": "its task is done",
+    "pull_request": "its pull request exists",
+    "merge": "the merge is scheduled or made",
+}
+
+
+def triage(
+    session: Session | Mapping[str, Any],
+    settings: TriageSettings = _DEFAULTS,
+    *,
+    tier: Literal[1, 2] = 2,
+) -> dict[str, str]:
+    """`{"verdict", "reason"}` for a session, stopping after the given tier.
+
+    Raises `ValueError` if a field has the wrong type. An absent field only gives `escalate`.
+    """
+    return decide(Session.model_validate(session), settings, tier=tier)._asdict()
+
+
+def decide(session: Session, settings: TriageSettings, *, tier: int = 2) -> Answer:
+    """The answer of the first tier that settles the session, or else of the last one asked."""
+    role = session.role(settings)
+    obstacle = why_never_settled(session, role)
+    answer = Answer("escalate", obstacle) if obstacle else _first_tier(session, role)
+    if tier == 1 or answer.verdict != "escalate" or session.missing:
+        return answer
+    overdue = session.quiet_for > (session.idle_threshold_minutes or 0) * MINUTE
+    loop = _tool_loop(session)
+    if not obstacle and overdue and (settled := _after_long_quiet(session, role, loop)):
+        return settled
+    notes = [f"it {loop.reason}"] if loop else []
+    if overdue:
+        notes.append(
+            f"it has been quiet for {spell_duration(session.quiet_for)}, past its threshold"
+        )
+    return Answer("escalate", "; ".join([answer.reason.removesuffix("."), *notes]) + ".")
+
+
+def why_never_settled(session: Session, role: Role) -> str | None:
+    """Why no tier, and no model, may settle the session, if that is so."""
+    messages = session.last_messages
+    if session.status == "busy":
+        return "The session is busy."
+    if role.done_when == "never":
+        return f"The tag {excerpt(role.tag)} is that of a session that never finishes."
+    if session.missing:
+        return f"The session's metadata lacks {', '.join(session.missing)}."
+    if session.status != "idle":
+        return f"The status {excerpt(session.status or '')} is neither busy nor idle."
+    if session.quiet_for < -_CLOCK_SKEW:
+        return "The session's last activity is later than the snapshot."
+    if not messages:
+        return "The session has no text."
+    if messages[-1].role != "assistant" or session.messages[-1].role == "user":
+        return "The last message is not the assistant's."
+    return None
+
+
+def _first_tier(session: Session, role: Role) -> Answer:
+    *earlier, text = _texts(session)
+    if len(text) > MAX_MESSAGE:
+        return Answer("escalate", f"The last message is over {MAX_MESSAGE:,} characters long.")
+    last = Prose(text)
+    if last.trails_off:
+        return Answer("escalate", "The last message ends in an ellipsis.")
+    if last.asks:
+        return Answer("escalate", "The last message asks a question.")
+    if last.is_cut_off:
+        return Answer("escalate", f"The last message may be cut off at {excerpt(text[-40:])}.")
+    return _read(last, earlier, role)
+
+
+def _read(last: Prose, earlier: list[str], role: Role) -> Answer:
+    done = completion.statement_of_completion(last, role)
+    if stop := stops.statement_of_stop(last):
+        if other := done or stops.sign_of_going_on(last, stop):
+            return Answer("escalate", f"The stop may not be final, given {excerpt(other.said)}.")
+        return Answer("errored", f"The session stopped for good, saying {excerpt(stop.said)}.")
+    deed = _DEED[role.done_when]
+    if not done:
+        return Answer("escalate", f"The last message says neither that {deed} nor that it gave up.")
+    if doubt := doubts.doubt(completion.sentences_for(last, role), done):
+        return Answer("escalate", f"Work may be left, given {excerpt(doubt.said)}.")
+    if any(len(text) > MAX_MESSAGE for text in earlier):
+        return Answer("escalate", f"An earlier message is over {MAX_MESSAGE:,} characters long.")
+    for message in (last, *map(Prose, earlier)):
+        if error := doubts.sign_of_error(message):
+            return Answer("escalate", f"There is a sign of an error in {excerpt(error.said)}.")
+    return Answer("finished", f"The session says that {deed}: {excerpt(done.said)}.")
+
+
+def _after_long_quiet(session: Session, role: Role, loop: loops.Loop | None) -> Answer | None:
+    """Time has shown that nothing follows, so some of tier 1's doubts can be let go."""
+    quiet = f"has been idle for {spell_duration(session.quiet_for)}"
+    failing = loop is not None or any(call.error for call in session.tool_calls[-1:])
+    answer = _read_as_final(_texts(session), role)
+    if answer and (answer.verdict == "errored" or not failing):
+        return Answer(answer.verdict, answer.reason.replace("session", f"session {quiet} and", 1))
+    if loop and loop.escalates:
+        return Answer("errored", f"The session {loop.reason}, and {quiet} since.")
+    return None
+
+
+def _read_as_final(texts: list[str], role: Role) -> Answer | None:
+    """A closing question went unanswered, a checked result outdates errors, a sign-off holds."""
+    *earlier, text = texts
+    if len(text) > MAX_MESSAGE:
+        return None
+    last = Prose(doubts.without_closing_offer(text))
+    if last.trails_off or last.is_cut_off:
+        return None
+    answer = _read(last, [] if completion.says_checked(last) else earlier, role)
+    if answer.verdict == "errored" and stops.asks_only_for_help(last):
+        return answer
+    if answer.verdict == "finished" and not last.asks:
+        return answer
+    signed_off = role.done_when == "task" and text.rstrip().endswith(f"\n{_SIGN_OFF}")
+    if signed_off and not (doubts.leaves_it_to_others(last) or doubts.sign_of_error(last)):
+        return Answer("finished", f"The session signed off with {_SIGN_OFF}, asking for nothing.")
+    return None
+
+
+def _texts(session: Session) -> list[str]:
+    """The last messages. A bare sign-off belongs to what the assistants said just before it."""
+    *earlier, last = session.last_messages
+    texts = [message.text for message in earlier]
+    if last.text.strip() == _SIGN_OFF and earlier and earlier[-1].role == "assistant":
+        return [*texts[:-1], f"{texts[-1].rstrip().removesuffix(_SIGN_OFF)}\n{_SIGN_OFF}"]
+    return [*texts, last.text]
+
+
+def _tool_loop(session: Session) -> loops.Loop | None:
+    state, rule = loops.LoopState(), ToolLoopRule()
+    for call in session.tool_calls:
+        event = ToolCall.model_construct(**call.model_dump(exclude={"at_ms"}))
+        loops.observe(state, event, (call.at_ms or 0) / 1000, rule)
+    return loops.looping(state, rule)
