@@ -1,0 +1,305 @@
+"""Faust, and everything that we know of its insides and of aiokafka's.
+
+Faust runs the consumer group, keeps an issue partition's topics and changelog on one worker, and
+leads the recovery of its tables. What it would do one record at a time is done here by the fetch:
+its fetcher is idle, `Engine.fetch` hands whole fetches over, and `Engine.recover` feeds the tables
+in bulk. `tests/runtime/test_engine.py` fails when an upgrade changes what this relies on.
+"""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
+
+import faust
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError, ProducerClosed
+from faust.stores import memory
+from faust.tables import Table, TableManager
+from faust.transport.drivers import aiokafka as driver
+
+from wakewatch.kafka import clients
+from wakewatch.runtime.cursor import Fetched
+from wakewatch.runtime.names import GROUP
+from wakewatch.settings import Settings
+
+_T = TypeVar("_T")
+_FETCH_SECONDS = 1.0
+
+
+class Owner(Protocol):
+    """Whoever does the work of the tables' partitions. A place here is a changelog's."""
+
+    async def claim(self, places: list[TopicPartition]) -> None:
+        """These are about to be recovered."""
+
+    async def pause(self) -> None:
+        """A rebalance begins, and waits for this to return."""
+
+    def lose(self, place: TopicPartition) -> None:
+        """It has gone to another worker."""
+
+
+class Engine:
+    """One membership of the group. It cannot be started twice."""
+
+    def __init__(
+        self, settings: Settings, sources: Iterable[str], changelogs: Iterable[str], owner: Owner
+    ) -> None:
+        self.settings = settings
+        self.owner = owner
+        self.recovered: dict[TopicPartition, dict[bytes, bytes]] = {}
+        """The tables' partitions that are being recovered, until `hand_over`."""
+        self.handed_over: set[TopicPartition] = set()
+        self.joined_in = -1
+        """The rebalance, as Faust counts them, that gave us our assignment."""
+        self.bounded_in: int | None = None
+        """The group generation for which Faust knows how much there is to recover."""
+        self._sought: tuple[object, set[TopicPartition]] = None, set()
+        self._app: Any = _App(
+            settings.kafka.named(GROUP),
+            canonical_url="http://wakewatch",  # The same after a restart, for static membership.
+            store="memory://",
+            Table=_Table,
+            TableManager=_Tables,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+            stream_wait_empty=False,
+            broker_request_timeout=settings.worker.session_timeout + 60,
+            broker_session_timeout=settings.worker.session_timeout + 60,
+            loop=asyncio.get_running_loop(),
+        )
+        self._app.engine = self
+        self._app.topics.add(self._app.topic(*sources, acks=False))
+        for name in changelogs:
+            self._app.Table(name, changelog_topic=self._app.topic(name, acks=False))
+
+    def start(self) -> None:
+        """Begin to join the group."""
+        self._starting = asyncio.create_task(self._app.start())
+
+    async def stop(self) -> None:
+        """Leave the group, as far as the broker can be reached."""
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(self._app.stop(), 10)
+        self._starting.cancel()
+        await asyncio.gather(self._starting, return_exceptions=True)
+
+    @property
+    def generation(self) -> int | None:
+        """The group's generation, or None while our part in it is being decided."""
+        app = self._app
+        joined = self.joined_in == app.rebalancing_count
+        return self.bounded_in if joined and self.bounded_in == app.consumer_generation_id else None
+
+    async def recover(self) -> int | None:
+        """Take one step towards whole tables. Gives the records read, or None once whole."""
+        if self._app.crashed:
+            raise self._app.crash_reason
+        if self._starting.done():
+            self._starting.result()
+        recovery = self._app.tables.recovery
+        if self.generation is not None:
+            behind = [place for place, left in recovery.active_remaining().items() if left > 0]
+            if behind:
+                return await self._read_changelogs(recovery.active_offsets, behind)
+            if not self._app.rebalancing:
+                return None
+            recovery.signal_recovery_end.set()
+        await asyncio.sleep(0.02)
+        return 0
+
+    def hand_over(self) -> dict[TopicPartition, dict[bytes, bytes]]:
+        """The records of each newly recovered partition, which we then keep no copy of."""
+        tables, self.recovered = self.recovered, {}
+        self.handed_over.update(tables)
+        return tables
+
+    async def fetch(self, positions: Mapping[TopicPartition, int]) -> dict[TopicPartition, Fetched]:
+        """Read on from those positions. Gives nothing if a rebalance comes between."""
+        generation = self.generation
+        fetched = await self._in_thread(lambda it: self._fetch(it, positions, generation))
+        if generation == self.generation:
+            return fetched
+        self._sought = None, set()
+        return {}
+
+    async def commit_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Tell the group how far we are. Only tools that show lag rely on it."""
+        with suppress(KafkaError, TimeoutError):
+            await asyncio.wait_for(self._in_thread(lambda it: it.commit(dict(offsets))), 3)
+
+    async def _read_changelogs(self, offsets: Any, behind: list[Any]) -> int:
+        positions = {TopicPartition(*place): offsets[place] + 1 for place in behind}
+        fetches = await self.fetch(positions)
+        for place, (records, position) in fetches.items():
+            apply_changelog(self.recovered[place], records)
+            offsets[place] = position - 1
+        return sum(len(fetched.records) for fetched in fetches.values())
+
+    async def _fetch(
+        self, consumer: Any, positions: Mapping[TopicPartition, int], generation: int | None
+    ) -> dict[TopicPartition, Fetched]:
+        """Partitions are paused between calls: no long poll costs CPU or delays the next one."""
+        if generation is None or generation != self.generation:
+            return {}
+        assignment = consumer._subscription.subscription.assignment
+        if self._sought[0] is not assignment:
+            self._sought = assignment, set()
+            consumer.pause(*assignment.tps)
+        for place in positions.keys() - self._sought[1]:
+            consumer.seek(place, positions[place])
+            self._sought[1].add(place)
+        consumer.resume(*positions)
+        batches = {}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * _FETCH_SECONDS):  # A rebalance would block it.
+                wait = _FETCH_SECONDS * 1000 if positions else 0
+                batches = await consumer.getmany(*positions, timeout_ms=wait)
+        if not assignment.active:
+            return {}
+        consumer.pause(*positions)
+        states = {place: assignment.state_value(place) for place in positions}
+        return {
+            place: Fetched(batches.get(place, []), state.position)
+            for place, state in states.items()
+            if state.has_valid_position
+        }
+
+    async def _in_thread(self, work: Callable[[Any], Coroutine[Any, Any, _T]]) -> _T:
+        thread = self._app.consumer._thread
+        running = asyncio.run_coroutine_threadsafe(work(thread._consumer), thread.thread_loop)
+        return await asyncio.wrap_future(running)
+
+
+def apply_changelog(table: dict[bytes, bytes], records: Iterable[ConsumerRecord]) -> None:
+    """Bring a table up to date. A record with no value deletes its key."""
+    for record in records:
+        if record.value is None:
+            table.pop(record.key, None)
+        else:
+            table[record.key] = record.value
+
+
+async def discard(producer: AIOKafkaProducer) -> None:
+    """Close a producer without flushing it, which would never end while the broker is down."""
+    sending = producer._sender.sender_task
+    while sending and not sending.done():
+        sending.cancel()
+        await asyncio.wait([sending], timeout=0.1)
+    producer._message_accumulator.fail_all(ProducerClosed())
+    await producer.stop()
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    """The consumer has a thread of its own, so a long batch does not cost us our membership."""
+
+    app: Any
+
+    def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
+        settings: Settings = self.app.engine.settings
+        session_ms = int(settings.worker.session_timeout * 1000)
+        return AIOKafkaConsumer(
+            **clients.connection_options(settings.kafka),
+            group_id=self.app.conf.id,
+            group_instance_id=settings.worker.instance_id,
+            partition_assignment_strategy=[self.app.assignor],
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",
+            fetch_max_wait_ms=50,
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(1000, session_ms // 4),
+            rebalance_timeout_ms=session_ms + 10_000,
+            request_timeout_ms=session_ms + 20_000,
+        )
+
+    async def on_thread_stop(self) -> None:
+        with suppress(TimeoutError, KafkaError):
+            await asyncio.wait_for(super().on_thread_stop(), 5)
+
+    def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None:
+        """`Engine.recover` raises it, so it need not be printed."""
+
+
+class _Consumer(driver.Consumer):
+    app: Any
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def on_partitions_revoked(self, revoked: Any) -> None:
+        await self.app.engine.owner.pause()
+        await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
+        self.app.engine.joined_in = self.app.rebalancing_count
+        await super().on_partitions_assigned(assigned, generation_id)
+
+    async def highwaters(self, *partitions: Any) -> Any:
+        """Recovery asks how far to read. Claim first, so that nobody can write beyond it."""
+        engine: Engine = self.app.engine
+        new = [TopicPartition(*place) for place in partitions if place not in engine.handed_over]
+        for place in new:
+            engine.recovered.setdefault(place, {})
+        await engine.owner.claim(new)
+        return await super().highwaters(*new)
+
+    async def seek_wait(self, partitions: Any) -> None:
+        """Recovery now knows where to start and stop. `Engine.fetch` does the seeking."""
+        recovery = self.app.tables.recovery
+        if not recovery.signal_recovery_start.is_set():
+            self.app.engine.bounded_in = recovery._generation_id
+
+    async def perform_seek(self) -> None:
+        """Positions come from checkpoints, not from the group's offsets."""
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        """Nothing is delivered one record at a time."""
+
+    def verify_event_path(self, now: float, tp: Any) -> None:
+        """So no stream is there to be found idle."""
+
+
+class _Transport(driver.Transport):
+    Consumer = _Consumer
+
+
+class _Store(memory.Store):
+    app: Any
+
+    async def on_rebalance(self, assigned: Any, revoked: Any, *_: Any, **__: Any) -> None:
+        engine: Engine = self.app.engine
+        for place in revoked:
+            if place.topic == self.table_name:
+                engine.recovered.pop(place, None)
+                engine.handed_over.discard(place)
+                engine.owner.lose(TopicPartition(*place))
+
+
+class _Table(Table):  # type: ignore[type-arg]
+    def _new_store(self) -> _Store:
+        return _Store("memory://", self.app, self, table_name=self.name, loop=self.loop)
+
+
+class _Tables(TableManager):
+    async def on_start(self) -> None:
+        """As Faust's, without its second of sleep."""
+        await self._update_channels()
+        await self.recovery.start()
+
+
+class _App(faust.App):
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+        enable_kafka_producer = False  # It is not idempotent, and it hides failed sends.
+
+    def _new_transport(self) -> _Transport:
+        return _Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        """Kafka is the only store."""
+
+    def _on_rebalance_when_stopped(self) -> None:
+        """Faust would close the consumer from the wrong thread."""

@@ -1,0 +1,101 @@
+"""The partitions that a worker holds: claiming them, restoring them and losing them."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from aiokafka import TopicPartition
+
+from wakewatch.core import FleetStage, IssueStage
+from wakewatch.kafka.topics import FLEET_CHANGELOG, ISSUES_CHANGELOG
+from wakewatch.runtime import layout
+from wakewatch.runtime.ledger import Ledger
+from wakewatch.runtime.merge import Merge
+from wakewatch.runtime.partitions import FleetPartition, IssuePartition
+from wakewatch.settings import Settings
+
+_RESTORED_AT_A_TIME = 20_000
+
+
+class Holdings:
+    """The engine's `Owner`. A partition that we keep through a rebalance is not read again."""
+
+    def __init__(self, settings: Settings, widths: Mapping[str, int]) -> None:
+        self.merge = Merge(settings.worker.grace, wall=settings.worker.clock == "wall")
+        self.issues: dict[TopicPartition, IssuePartition] = {}
+        self.fleet: FleetPartition | None = None
+        self.fleet_place = TopicPartition(settings.kafka.named(FLEET_CHANGELOG), 0)
+        self.ledgers: dict[TopicPartition, Ledger] = {}
+        self.committing = asyncio.Lock()
+        self._settings = settings
+        self._widths = widths
+        self._claims: dict[TopicPartition, asyncio.Task[None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    @property
+    def partitions(self) -> dict[TopicPartition, IssuePartition | FleetPartition]:
+        """Each restored partition, by its changelog's place."""
+        return {**self.issues, **({self.fleet_place: self.fleet} if self.fleet else {})}
+
+    async def claim(self, places: list[TopicPartition]) -> None:
+        """Claim those that are new. A rebalance may cancel the wait, but not the claims."""
+        for place in places:
+            if place not in self.ledgers:
+                changelog = FLEET_CHANGELOG if place == self.fleet_place else ISSUES_CHANGELOG
+                ledger = Ledger(self._settings, self._widths, changelog, place.partition)
+                self.ledgers[place] = ledger
+                self._claims[place] = asyncio.create_task(ledger.claim())
+        await asyncio.gather(*(asyncio.shield(self._claims[place]) for place in places))
+
+    async def pause(self) -> None:
+        """Let a commit in flight finish, or the next owner's claim would make it fail."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(5), self.committing:
+                pass
+
+    def lose(self, place: TopicPartition) -> None:
+        """Forget the partition. Its next owner does again whatever was not committed."""
+        if partition := self.issues.pop(place, None):
+            for lane in partition.lanes.values():
+                del self.merge.lanes[lane.place]
+        if place == self.fleet_place:
+            self.fleet = None
+        if ledger := self.ledgers.pop(place, None):
+            closing = asyncio.create_task(_close(ledger, self._claims.pop(place)))
+            self._closing.add(closing)
+            closing.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        """Lose everything."""
+        for place in list(self.ledgers):
+            self.lose(place)
+        await asyncio.gather(*self._closing)
+
+    async def restore(
+        self, tables: Mapping[TopicPartition, dict[bytes, bytes]], moved: Callable[[], None]
+    ) -> None:
+        """Rebuild partitions from their tables, which are emptied as it goes."""
+        opened = [(self._open(place, records), records) for place, records in tables.items()]
+        for stage, records in opened:
+            while records:
+                stage.restore(*records.popitem())
+                if len(records) % _RESTORED_AT_A_TIME == 0:
+                    moved()
+                    await asyncio.sleep(0)
+
+    def _open(self, place: TopicPartition, records: dict[bytes, bytes]) -> IssueStage | FleetStage:
+        settings, widths = self._settings, self._widths
+        stored = layout.checked(self.ledgers[place].open(records), settings, widths)
+        if place == self.fleet_place:
+            self.fleet = FleetPartition(settings, widths, stored)
+            return self.fleet.stage
+        partition = IssuePartition(settings, widths, place.partition, stored, self.merge)
+        self.issues[place] = partition
+        self.merge.lanes |= {lane.place: lane for lane in partition.lanes.values()}
+        return partition.stage
+
+
+async def _close(ledger: Ledger, claim: asyncio.Task[None]) -> None:
+    claim.cancel()
+    await asyncio.gather(claim, return_exceptions=True)
+    await ledger.close()
