@@ -22,8 +22,8 @@ table says otherwise.
 | source, the first winning | example |
 |---|---|
 | a flag | `--broker kafka:9092` |
-| a variable: `WAKEWATCH_`, then the key with `__` for each dot | `WAKEWATCH_KAFKA__BROKER=kafka:9092` |
-| the file in `--config` or `WAKEWATCH_CONFIG`, or else `./wakewatch.toml` | `broker = "kafka:9092"` under `[kafka]` |
+| a variable, with `__` for each dot of the key | `WAKEWATCH_KAFKA__BROKER=kafka:9092` |
+| the file: `--config`, `WAKEWATCH_CONFIG` or `./wakewatch.toml` | `kafka.broker = "kafka:9092"` |
 
 ```toml
 [rules.crash_loop]

@@ -79,8 +79,8 @@ def asyncapi() -> Json:
             "title": "wakewatch",
             "version": CONTRACT_VERSION,
             "description": (
-                "A watchdog for fleets of AI agents. Topic names take an optional prefix. Any input "
-                "is accepted on any input topic. Ignore fields and types that you do not know."
+                "A watchdog for fleets of AI agents. Topic names take an optional prefix. Any "
+                "input is accepted on any input topic. Ignore unknown fields and types."
             ),
         },
         "defaultContentType": "application/json",

@@ -40,12 +40,12 @@ async def records_of(
                 yield record
 
 
-def output_entry(output: Output, name: str | None = None, *, date: bool = True) -> Entry:
-    """An output as a line, with its reason below. `name` is what people call its issue."""
-    whose = name or getattr(output, "identifier", None) or getattr(output, "issue_id", None)
-    headline, reason = tell_output(output)
+def output_entry(output: Output, *, date: bool = True, reason: bool = True) -> Entry:
+    """An output as a line, with its reason below."""
+    whose = getattr(output, "identifier", None) or getattr(output, "issue_id", None)
+    headline, why = tell_output(output)
     time = stamp(output.time, date=date)
     heading = Text.assemble(
         (printable(whose or f"fleet {output.fleet}", 60), "bold"), "  ", headline
     )
-    return Entry(Text(time, "dim"), heading, reason, indent=len(time) + 2)
+    return Entry(Text(time, "dim"), heading, why * reason, indent=len(time) + 2)

@@ -7,11 +7,19 @@ from wakewatch.replay.layout import RESOLUTIONS, STYLES, styled
 from wakewatch.serving.terminal import printable, stamp
 
 
+def is_routine(output: wire.Output) -> bool:
+    """Going from working to idle and back is no news."""
+    if not isinstance(output, wire.HealthChanged):
+        return False
+    return {output.state, output.previous} <= {"working", "idle", None}
+
+
 def tell_output(output: wire.Output) -> tuple[Text, str]:
     """A headline, and the reason behind it if there is one."""
     match output:
         case wire.HealthChanged():
-            headline = Text.assemble(styled(output.state), f": {output.cause}" * bool(output.cause))
+            gone = "closed, or no longer an agent's" if output.state == "untracked" else None
+            headline = Text.assemble(styled(output.state), _with("", output.cause or gone))
         case wire.EscalationRaised():
             what = (f"ESCALATED {output.severity}", STYLES[output.severity])
             headline = Text.assemble(what, f": {output.cause}, {output.action.replace('_', '-')}")

@@ -12,7 +12,7 @@ import wakewatch_schemas as wire
 from wakewatch.core import Watchdog
 from wakewatch.replay.findings import IssueKey
 from wakewatch.replay.layout import Entry, listed, paragraph
-from wakewatch.replay.narration import tell_input, tell_output
+from wakewatch.replay.narration import is_routine, tell_input, tell_output
 from wakewatch.serving.terminal import counted, printable, stamp
 from wakewatch.settings import Settings, UserError
 from wakewatch_schemas.outputs import IncidentEvent
@@ -103,10 +103,7 @@ def _abridged(steps: Iterable[Step]) -> Iterator[Step | str]:
 
 
 def _is_landmark(step: Step) -> bool:
-    """Going from working to idle and back is no news."""
-    if isinstance(step, wire.HealthChanged):
-        return not {step.state, step.previous} <= {"working", "idle"}
-    return isinstance(step, IncidentEvent)
+    return isinstance(step, wire.HealthChanged | IncidentEvent) and not is_routine(step)
 
 
 def _closing(hidden: Counter[str], last: deque[Step]) -> Iterator[Step | str]:

@@ -61,10 +61,15 @@ def default_directory() -> Path:
     return Path(base, "wakewatch", "kafka")
 
 
-def free_port() -> int:
-    """A loopback port that nothing listens on."""
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
+def free_port(preferred: int = 0) -> int:
+    """A loopback port that nothing listens on: the preferred one, if it is free."""
+    try:
+        with socket.create_server((HOST, preferred)) as listener:
+            return int(listener.getsockname()[1])
+    except OSError:
+        if not preferred:
+            raise
+        return free_port()
 
 
 class LocalBroker:
