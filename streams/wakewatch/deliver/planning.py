@@ -11,7 +11,7 @@ from math import inf
 
 from wakewatch.deliver.records import Case, Delivery, Status
 from wakewatch.deliver.routes import is_routed
-from wakewatch.destination import Destination, Notice
+from wakewatch.destination import Deliverable, Destination, Notice
 from wakewatch.kafka.control import Controls
 from wakewatch.settings.base import MINUTE, spell_duration
 from wakewatch.settings.deliver import DeliverSettings
@@ -64,7 +64,7 @@ class Planner:
         if case.command:
             return self._for_command(case, case.command, delivery, controls, now)
         if not (raised := self.raise_for(case)):
-            return Wait()
+            return _unrouted(case.raises[-1], delivery) if case.raises else Wait()
         if case.resolved:
             return self._for_ending(case, raised, delivery, now)
         return self._for_open(case, raised, delivery, controls, now)
@@ -147,7 +147,7 @@ class Planner:
         notice = Notice(command.id, command)
         routed = is_routed(self.settings.routes, self.destination.name, command)
         if not (routed and self.destination.takes(command)):
-            return Wait()
+            return _unrouted(command, delivery)
         if _is_settled(delivery, notice) or delivery.status == "dry_run":
             return Wait()
         if command.dry_run and not self.destination.relays:
@@ -177,6 +177,13 @@ def _seen(
     case: Case, delivery: Delivery, but: EscalationRaised | None = None
 ) -> tuple[EscalationRaised, ...]:
     return tuple(it for it in case.raises if it.id in delivery.offered and it is not but)
+
+
+def _unrouted(output: Deliverable, delivery: Delivery) -> Step:
+    """The note is about no notice in particular, so that restoring the route delivers it."""
+    if delivery.status not in ("retrying", "held", "failed"):
+        return Wait()
+    return Note(Notice("", output), "skipped", "no longer routed here")
 
 
 def _is_settled(delivery: Delivery, notice: Notice) -> bool:
