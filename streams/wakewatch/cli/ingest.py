@@ -1,0 +1,52 @@
+"""`wakewatch ingest`: the HTTP server, joined to the platforms that give requests a meaning."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wakewatch.cli.options import Broker, Config, run_service, settings_from
+from wakewatch.settings import Settings
+
+if TYPE_CHECKING:
+    from wakewatch.ingest.server import Mappers
+
+app = typer.Typer()
+
+
+@app.command()
+def ingest(
+    host: Annotated[
+        str | None, typer.Option(help="The address to listen on. Off loopback, set ingest.token.")
+    ] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: 4318.")] = None,
+    broker: Broker = None,
+    config: Config = None,
+) -> None:
+    """Take events over HTTP: JSON, CloudEvents, OTLP and Claude Code hooks."""
+    run_service(run(settings_from(config, broker).changed(ingest={"host": host, "port": port})))
+
+
+async def run(settings: Settings) -> None:
+    """Serve until cancelled."""
+    from wakewatch.ingest import server
+
+    await server.run(settings, mappers(settings))
+
+
+def mappers(settings: Settings) -> "Mappers":
+    """Every platform that reports over HTTP."""
+    from wakewatch.ingest.server import Hook, Mappers
+    from wakewatch.platforms.claude_code.inputs import ClaudeCode
+    from wakewatch.platforms.claude_code.notes import HOOKS_PATH, NOTES_PATH
+    from wakewatch.platforms.otel.genai import GenAiSpans
+    from wakewatch.platforms.otel.records import log_records, spans
+
+    genai, claude_code = GenAiSpans(settings.ingest), ClaudeCode(settings.ingest)
+    return Mappers(
+        traces=lambda request: genai.events(spans(request)),
+        logs=lambda request: claude_code.logs(log_records(request)),
+        hooks=[
+            Hook(HOOKS_PATH, claude_code.hook, retried=False),
+            Hook(NOTES_PATH, claude_code.notes, retried=True),
+        ],
+    )

@@ -1,0 +1,60 @@
+"""Reads the body of `POST /v1/events`: our own JSON or CloudEvents, one or many."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from wakewatch.ingest.bodies import Refusal, media_type
+from wakewatch_schemas import Input, Rejected, SupervisorSwitched, cloudevents, from_mapping
+from wakewatch_schemas.decoding import MAX_BYTES, check_not_future, parse_json
+
+MAX_EVENTS = 10_000
+
+
+def read_events(body: bytes, headers: Mapping[str, str], now: float) -> list[Input | Rejected]:
+    """One result for each event, in order. Raises `Refusal` if none can be made out."""
+    enveloped = media_type(headers).startswith("application/cloudevents")
+    if not enveloped and "ce-specversion" in headers:
+        attributes = {key[3:]: unquote(text) for key, text in headers.items() if key[:3] == "ce-"}
+        return [_checked(partial(cloudevents.from_binary, attributes, body, now), now)]
+    return [_checked(partial(_read, item, enveloped, now), now) for item in _items(body)]
+
+
+def _items(body: bytes) -> list[Any]:
+    """Parsed events, or the bytes of each line if the body is JSON Lines."""
+    try:
+        parsed = parse_json(body)
+        items = parsed if isinstance(parsed, list) else [parsed]
+    except Rejected as problem:
+        text = body.decode(json.detect_encoding(body), errors="replace")
+        lines = [line.strip() for line in text.replace("\r", "\n").split("\n")]
+        items = [line.encode() for line in lines if line]
+        one_a_line = sum(line[:1] + line[-1:] == "{}" for line in lines) * 2 >= len(items)
+        if len(items) < 2 or text.lstrip().startswith("[") or not one_a_line:
+            raise Refusal(400, str(problem)) from None
+    if len(items) > MAX_EVENTS:
+        raise Refusal(413, f"{len(items):,} events is over the limit of {MAX_EVENTS:,} a request")
+    return items
+
+
+def _read(item: object, enveloped: bool, now: float) -> Input:
+    fields = parse_json(item) if isinstance(item, bytes) else item
+    if enveloped or cloudevents.is_structured(fields):
+        return cloudevents.from_structured(fields, now)
+    return from_mapping(fields)
+
+
+def _checked(read: Callable[[], Input], now: float) -> Input | Rejected:
+    """Refuse now, to the sender's face, what would only become a dead letter."""
+    try:
+        event = read()
+        check_not_future(event, now)
+    except Rejected as rejection:
+        return rejection
+    if (size := len(event.to_json())) > MAX_BYTES:
+        return Rejected("too_large", f"{size:,} bytes is over the limit of {MAX_BYTES:,}")
+    if isinstance(event, SupervisorSwitched):
+        return Rejected("unknown_type", "the kill switch is set with `wakewatch supervisor`")
+    return event

@@ -1,0 +1,85 @@
+"""The ingest's connection to Kafka. While it is down, requests fail at once and it is remade."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+
+import structlog
+from aiokafka.errors import KafkaError
+
+from wakewatch.ingest import metrics
+from wakewatch.kafka.publisher import Publisher, publisher
+from wakewatch.settings import UserError
+from wakewatch.settings.kafka import KafkaSettings
+from wakewatch_schemas import Input
+
+MAX_HELD = 20_000
+RECONNECT_EVERY = 1.0
+
+log = structlog.get_logger()
+
+
+class Unavailable(Exception):
+    """Kafka may not have the events. Sending them again is safe."""
+
+
+class Link:
+    """`problem` is why events cannot be published now, or None."""
+
+    def __init__(self, kafka: KafkaSettings, timeout: float) -> None:
+        self.problem: str | None = "not connected to Kafka yet"
+        self._kafka = kafka
+        self._timeout = timeout
+        self._publisher: Publisher | None = None
+        self._tried = asyncio.Event()
+        self._broken = asyncio.Event()
+        self._held: deque[Input] = deque(maxlen=MAX_HELD)
+
+    async def publish(self, events: Sequence[Input]) -> None:
+        """Return once Kafka has all the events, or raise `Unavailable`."""
+        try:
+            async with asyncio.timeout(self._timeout):
+                await self._tried.wait()
+                if self._publisher is None:
+                    raise Unavailable(self.problem)
+                with metrics.PUBLISH_SECONDS.time():
+                    await self._publisher.publish(events)
+        except (KafkaError, TimeoutError) as error:
+            self._fail(f"Kafka did not acknowledge the events ({type(error).__name__})")
+            raise Unavailable(self.problem) from None
+
+    def hold(self, events: Sequence[Input]) -> None:
+        """Keep the latest events of a sender that never retries, until Kafka is back."""
+        self._held.extend(events)
+
+    async def maintain(self) -> None:
+        """Stay connected until cancelled."""
+        while True:
+            try:
+                async with publisher(self._kafka) as connected:
+                    while held := list(self._held):
+                        await connected.publish(held)
+                        sent = set(map(id, held))
+                        self._held = deque(
+                            (it for it in self._held if id(it) not in sent), MAX_HELD
+                        )
+                    self._connect(connected)
+                    await self._broken.wait()
+            except (UserError, KafkaError, OSError) as error:
+                self._fail(str(error) or type(error).__name__)
+            await asyncio.sleep(RECONNECT_EVERY)
+
+    def _connect(self, connected: Publisher) -> None:
+        log.info("ingest is connected to Kafka")
+        self._publisher, self.problem = connected, None
+        self._broken.clear()
+        self._tried.set()
+        metrics.CONNECTED.set(1)
+
+    def _fail(self, problem: str) -> None:
+        if problem != self.problem:
+            log.warning("ingest answers 503 until Kafka is back", problem=problem)
+        self._publisher, self.problem = None, problem
+        self._broken.set()
+        self._tried.set()
+        metrics.CONNECTED.set(0)

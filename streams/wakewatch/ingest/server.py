@@ -1,0 +1,190 @@
+"""The HTTP routes. Success is answered only once Kafka has the events.
+
+| answer | means |
+|---|---|
+| 200, 204 | all of it is in Kafka |
+| 207, 422 | some, or all, of the events were rejected; the body says which and why |
+| 400, 413, 415 | the request as a whole cannot be read |
+| 503 | Kafka is down; send it again |
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import structlog
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.types import ASGIApp
+
+from wakewatch.ingest import metrics, otlp
+from wakewatch.ingest.bodies import Refusal, decompressed, media_type
+from wakewatch.ingest.events import MAX_EVENTS, read_events
+from wakewatch.ingest.link import Link, Unavailable
+from wakewatch.serving.access import Guard
+from wakewatch.serving.http import serve
+from wakewatch.serving.probes import probe_app
+from wakewatch.settings import Settings
+from wakewatch.settings.ingest import IngestSettings
+from wakewatch_schemas import Event, Input, Rejected
+from wakewatch_schemas.decoding import check_not_future, parse_json
+
+RETRY_AFTER = "2"
+
+log = structlog.get_logger()
+
+Mapped = Iterable[Event | Rejected]
+_Handler = Callable[[str, bytes, Mapping[str, str]], Awaitable[Response]]
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A platform's own route. Success has no body, which an agent could take for a decision."""
+
+    path: str
+    mapper: Callable[[object, Mapping[str, str], float], Mapped]
+    """Given the parsed body, the headers and the time of arrival."""
+    retried: bool
+    """Whether the sender tries again after a 503. If not, its events are held in memory."""
+
+
+@dataclass(frozen=True)
+class Mappers:
+    """What the platforms make of each kind of request."""
+
+    traces: Callable[[Any], Mapped]
+    logs: Callable[[Any], Mapped]
+    hooks: Sequence[Hook]
+
+
+async def run(settings: Settings, mappers: Mappers) -> None:
+    """Serve until cancelled."""
+    ingest = settings.ingest
+    link = Link(settings.kafka, ingest.publish_timeout)
+    app = application(ingest, link, mappers)
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(link.maintain())
+        log.info("taking events over HTTP", url=f"http://{ingest.host}:{ingest.port}")
+        await serve(app, ingest.host, ingest.port)
+
+
+def application(settings: IngestSettings, link: Link, mappers: Mappers) -> ASGIApp:
+    """The routes, behind the access check."""
+    app = probe_app(ready=lambda: link.problem)
+    route = partial(_route, app, settings.max_body_bytes)
+    route("/v1/events", partial(_events, link))
+    route("/v1/traces", partial(_export, link, otlp.TRACES, mappers.traces), is_otlp=True)
+    route("/v1/logs", partial(_export, link, otlp.LOGS, mappers.logs), is_otlp=True)
+    route("/v1/metrics", _ignore, is_otlp=True)
+    for hook in mappers.hooks:
+        route(hook.path, partial(_hook, link, hook))
+    return Guard(
+        app,
+        host=settings.host,
+        token=settings.token,
+        setting="ingest.token",
+        max_body_bytes=settings.max_body_bytes,
+        changes_need_token=bool(settings.token),
+    )
+
+
+def _route(app: FastAPI, limit: int, path: str, handler: _Handler, is_otlp: bool = False) -> None:
+    @app.post(path)
+    async def endpoint(request: Request) -> Response:
+        try:
+            body = decompressed(await request.body(), request.headers, limit)
+            response = await handler(path, body, request.headers)
+        except (Refusal, Unavailable) as error:
+            refusal = error if isinstance(error, Refusal) else Refusal(503, str(error))
+            response = (
+                otlp.failure(refusal, media_type(request.headers))
+                if is_otlp
+                else JSONResponse({"detail": refusal.detail}, refusal.status)
+            )
+            if refusal.status == 503:
+                response.headers["Retry-After"] = RETRY_AFTER
+        metrics.REQUESTS.labels(path, response.status_code).inc()
+        return response
+
+
+async def _events(link: Link, path: str, body: bytes, headers: Mapping[str, str]) -> Response:
+    results = await asyncio.to_thread(read_events, body, headers, time.time())
+    rejected = len(await _publish(link, path, results))
+    answer = {
+        "accepted": len(results) - rejected,
+        "rejected": rejected,
+        "results": [
+            {"status": "rejected", "cause": result.cause, "detail": result.detail}
+            if isinstance(result, Rejected)
+            else {"status": "accepted", "id": getattr(result, "id", None)}
+            for result in results
+        ],
+    }
+    return JSONResponse(answer, 200 if not rejected else 207 if answer["accepted"] else 422)
+
+
+async def _export(
+    link: Link,
+    signal: otlp.Signal,
+    mapper: Callable[[Any], Mapped],
+    path: str,
+    body: bytes,
+    headers: Mapping[str, str],
+) -> Response:
+    request = await asyncio.to_thread(otlp.decode, signal, body, media_type(headers))
+    rejections = await _publish(link, path, _timely(mapper(request)))
+    return otlp.success(signal, rejections, media_type(headers))
+
+
+async def _ignore(path: str, body: bytes, headers: Mapping[str, str]) -> Response:
+    """Exporters send metrics to the same endpoint, and would log an error each minute."""
+    return otlp.success(otlp.LOGS, [], media_type(headers))
+
+
+async def _hook(
+    link: Link, hook: Hook, path: str, body: bytes, headers: Mapping[str, str]
+) -> Response:
+    try:
+        parsed = parse_json(body)
+    except Rejected as problem:
+        raise Refusal(400, str(problem)) from None
+    if isinstance(parsed, list) and len(parsed) > MAX_EVENTS:
+        raise Refusal(413, f"over the limit of {MAX_EVENTS:,} items a request")
+    results = _timely(hook.mapper(parsed, headers, time.time()))
+    try:
+        rejections = await _publish(link, path, results)
+    except Unavailable:
+        if not hook.retried:
+            link.hold([it for it in results if not isinstance(it, Rejected)])
+        raise
+    if rejections:
+        log.warning("a hook's input was rejected", route=path, why=str(rejections[0]))
+        raise Refusal(422, str(rejections[0]))
+    return Response(status_code=204)
+
+
+def _timely(mapped: Mapped) -> list[Input | Rejected]:
+    results: list[Any] = list(mapped)
+    now = time.time()
+    for index, result in enumerate(results):
+        try:
+            if isinstance(result, Event):
+                check_not_future(result, now)
+        except Rejected as rejection:
+            results[index] = rejection
+    return results
+
+
+async def _publish(link: Link, path: str, results: list[Input | Rejected]) -> list[Rejected]:
+    """Publish the events among the results, and give the rest."""
+    events = [result for result in results if not isinstance(result, Rejected)]
+    rejections = [result for result in results if isinstance(result, Rejected)]
+    if events or not rejections:
+        await link.publish(events)
+    metrics.EVENTS.labels(path).inc(len(events))
+    for rejection in rejections:
+        metrics.REJECTED.labels(path, rejection.cause).inc()
+    return rejections

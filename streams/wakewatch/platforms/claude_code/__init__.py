@@ -1,0 +1,1 @@
+"""Claude Code: its hooks, the hook command and its log events."""

@@ -1,0 +1,157 @@
+"""wakewatch-hook: tells wakewatch what a Claude Code session is doing.
+
+wakewatch-hook                 read one hook's input; prints nothing and always exits with 0
+wakewatch-hook --config        print the lines for Claude Code's settings.json
+wakewatch-hook --config-http   the same, with HTTP hooks in place of this command
+wakewatch-hook --check         send what is spooled, and say whether wakewatch answers
+
+WAKEWATCH_URL            where `wakewatch ingest` listens (http://127.0.0.1:4318)
+WAKEWATCH_TOKEN          its token
+WAKEWATCH_ISSUE          the issue that the session works on (the session itself)
+WAKEWATCH_FLEET          the fleet; WAKEWATCH_AGENT names the agent
+WAKEWATCH_UNATTENDED=1   a script sends the prompts, and nobody is watching
+WAKEWATCH_MESSAGES=0     keep the agent's last message on this machine, and go without triage
+WAKEWATCH_SPOOL          where notes wait (~/.local/state/wakewatch/spool)
+WAKEWATCH_RETRY_SECONDS  how long the background sender waits out an outage (7200)
+"""
+
+# This runs before and after every tool call, so it imports only the standard library, and the
+# HTTP client only in the background.
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wakewatch.platforms.claude_code import configuration
+from wakewatch.platforms.claude_code.notes import LABELS, note_of
+from wakewatch.platforms.claude_code.spool import Spool
+
+if TYPE_CHECKING:
+    from wakewatch.platforms.claude_code.courier import Courier
+
+MAX_INPUT_BYTES = 64 * 1024 * 1024
+DEADLINE_SECONDS = 3
+LAST_WORD_SECONDS = 0.5
+"""A container may stop with its agent, so a session's last note gets this long to leave."""
+
+
+def main() -> None:
+    """Claude Code reads status 2 as a veto and output as context, so a hook gives neither."""
+    option = sys.argv[1] if len(sys.argv) > 1 else None
+    if option in ("--config", "--config-http"):
+        _print_configuration(over_http=option == "--config-http")
+    elif option == "--check":
+        sys.exit(_check())
+    elif option in ("--help", "-h") or (sys.stdin and sys.stdin.isatty()):
+        print(__doc__, end="")
+    else:
+        try:
+            _report()
+        except BaseException as error:  # whatever went wrong, the agent goes on
+            with suppress(Exception):
+                print(f"wakewatch-hook: {type(error).__name__}: {error}", file=sys.stderr)
+
+
+def _report() -> None:
+    now = time.time()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+        signal.alarm(DEADLINE_SECONDS)
+    raw = sys.stdin.buffer.read(MAX_INPUT_BYTES)
+    hook = json.loads(raw.decode(json.detect_encoding(raw), errors="replace"))
+    note = note_of(hook, {label: os.environ.get(name) for label, name in LABELS.items()}, now)
+    if _variable("MESSAGES").lower() in ("0", "false", "no", "off"):
+        note.pop("message", None)
+    spool = _spool()
+    try:
+        spool.add(note)
+    except OSError:  # a full or read-only disk
+        _courier(spool, timeout=LAST_WORD_SECONDS).post([note])
+        return
+    if sys.platform == "win32":
+        spool.trim()
+        _courier(spool, timeout=LAST_WORD_SECONDS).flush()
+    else:
+        _send_in_background(spool, LAST_WORD_SECONDS if note["event"] == "SessionEnd" else 0)
+
+
+def _send_in_background(spool: Spool, patience: float) -> None:
+    """The child leaves the agent's process group and pipes, so nothing waits for it."""
+    done, running = os.pipe()
+    if os.fork():
+        os.close(running)
+        select.select([done], [], [], patience)
+        return
+    try:
+        os.setsid()
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for standard in (0, 1, 2):
+            os.dup2(nowhere, standard)
+        _courier(spool).keep_trying(_retry_seconds())
+    finally:
+        os._exit(0)
+
+
+def _check() -> int:
+    from wakewatch.platforms.claude_code.courier import Undelivered
+
+    spool = _spool()
+    courier = _courier(spool)
+    try:
+        courier.post([])
+        print(f"{_url()} answers. Sent {courier.flush()} spooled notes.")
+    except Undelivered as error:
+        print(f"{error}\n{len(spool.waiting())} notes wait in {spool.folder}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _print_configuration(over_http: bool) -> None:
+    import shlex
+
+    program = shlex.quote(str(Path(sys.argv[0]).absolute()))
+    settings = (
+        configuration.over_http(_url())
+        if over_http
+        else configuration.with_command(_url(), program)
+    )
+    tables = (
+        f'  "{table}": {{\n'
+        + ",\n".join(f'    "{key}": {json.dumps(value)}' for key, value in entries.items())
+        + "\n  }"
+        for table, entries in settings.items()
+    )
+    print("{\n" + ",\n".join(tables) + "\n}")
+
+
+def _courier(spool: Spool, timeout: float = 10.0) -> "Courier":
+    from wakewatch.platforms.claude_code.courier import Courier
+
+    return Courier(spool, _url(), _variable("TOKEN"), timeout)
+
+
+def _spool() -> Spool:
+    if given := _variable("SPOOL"):
+        return Spool(Path(given).expanduser().absolute(), _url())
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
+    return Spool(Path(state, "wakewatch", "spool"), _url())
+
+
+def _retry_seconds() -> float:
+    given = _variable("RETRY_SECONDS")
+    return float(given) if given.isdecimal() else 7200.0
+
+
+def _url() -> str:
+    url = _variable("URL").rstrip("/") or configuration.DEFAULT_URL
+    return url if "://" in url else f"http://{url}"
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(f"WAKEWATCH_{name}", "").strip()

@@ -1,0 +1,53 @@
+"""What is kept of a session's content: hashes, and a bounded piece of its prose.
+
+The hook command imports this, so it needs only the standard library.
+"""
+
+import hashlib
+import json
+import re
+
+MAX_MESSAGE = 8000
+
+_GIT_COMMIT = re.compile(
+    r"(?:^|[;&|(\n])[ \t]{0,40}git(?: +-[Cc] +\S{1,400}){0,8} +commit(?![\w-])"
+)
+_NEW_COMMIT = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] ", re.MULTILINE)
+_NO_COMMIT = re.compile(r"nothing to commit|nothing added to commit|no changes added to commit")
+
+
+def digest(*values: object) -> str:
+    """A hash that is equal for equal JSON, whatever the order of its keys."""
+    canonical = json.dumps(values, sort_keys=True, separators=(",", ":"), default=repr)
+    return hashlib.sha256(canonical.encode()).hexdigest()[:32]
+
+
+def input_digest(arguments: object) -> str | None:
+    """The hash of a call's arguments, or None if they were not seen.
+
+    A model words a shell command's `description` anew each time, and that changes nothing.
+    """
+    if isinstance(arguments, dict) and "command" in arguments:
+        arguments = {name: value for name, value in arguments.items() if name != "description"}
+    return None if arguments is None else digest(arguments)
+
+
+def commit_digest(arguments: object, output: object, failed: bool) -> str | None:
+    """The hash of the commit that a shell call made, or None if it made none."""
+    command = arguments.get("command") if isinstance(arguments, dict) else None
+    if not isinstance(command, str) or not _GIT_COMMIT.search(command):
+        return None
+    printed = output if isinstance(output, str) else ""
+    if commits := _NEW_COMMIT.findall(printed):
+        return digest(commits[-1][:7])
+    return None if failed or _NO_COMMIT.search(printed) else digest(command, printed)
+
+
+def clipped(text: object, limit: int = MAX_MESSAGE) -> str | None:
+    """Valid Unicode of up to about that length, or None. The middle goes: triage reads the end."""
+    if isinstance(text, bool) or not isinstance(text, str | int):
+        return None
+    whole = str(text).strip()
+    if len(whole) > limit:
+        whole = f"{whole[: limit // 4]} [...] {whole[-(limit * 3 // 4) :]}"
+    return whole.encode(errors="replace").decode() or None

@@ -1,0 +1,1 @@
+"""OpenCode: follows the sessions of a running server."""

@@ -1,0 +1,201 @@
+"""From a session's new messages to events. A turn is a run, its subagents' calls included.
+
+Nothing here does I/O. A `Cursor` is all that is remembered of a session, and is changed in place.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from wakewatch.platforms.digests import clipped, commit_digest, digest, input_digest
+from wakewatch.platforms.opencode.records import Mark, MessageInfo, SessionMessage, ToolState
+from wakewatch.platforms.sessions import INSTANT, Call, Ending, Session, error_code, name
+from wakewatch.settings.base import DAY
+from wakewatch_schemas import Event, Message
+
+PULSE_EVERY = 30.0
+MESSAGES_KEPT = 3
+
+_EDITORS = ("edit", "multiedit", "write", "patch", "apply_patch")
+_MORE_TO_DO = (None, "tool-calls")
+
+
+class Cursor(BaseModel):
+    """How far a session has been published. It is stored, so a field is never renamed or reused."""
+
+    v: Literal[1] = 1
+    directory: str
+    root: str
+    """The session that it works for: itself, or for a subagent its outermost parent."""
+    issue: str | None = None
+    agent: str | None = None
+    title: str | None = None
+    updated: float = 0
+    after: Mark | None = None
+    """The last message that was read to its end."""
+    calls: list[str] = Field(default_factory=list)
+    """The calls already published from the message after it."""
+    shape: str | None = None
+    """A hash of that unfinished message, which changes while the model or a tool writes."""
+    run: str | None = None
+    """The latest turn, which is the id of its prompt."""
+    open: bool = False
+    waiting: bool = False
+    last: float = 0
+    """The time of the turn's latest event."""
+    ending: Ending = Ending("cancelled")
+    """How the turn will have ended if nothing follows."""
+    said: list[Message] = Field(default_factory=list)
+
+
+class Turn:
+    """One look at a session and its subagents. `root` is the session's own cursor."""
+
+    def __init__(self, session: Session, root: Cursor, now: float, with_messages: bool) -> None:
+        self._session = session
+        self._root = root
+        self._now = now
+        self._with_messages = with_messages
+        self.stirred = False
+        """Whether anything has changed since the last look."""
+
+    def read(self, cursor: Cursor, messages: list[SessionMessage]) -> Iterator[Event]:
+        """The events of the messages that follow the cursor."""
+        steps = [it.info.id for it in messages if it.info.role == "assistant"]
+        for message in messages:
+            if message.info.role == "assistant":
+                yield from self._calls(cursor, message)
+                # One that a later step has passed was cut off, and will never be completed.
+                if message.info.time.completed is None and message.info.id == steps[-1]:
+                    yield from self._pulse(cursor, message)
+                    return
+                yield from self._step(cursor, message)
+            elif not message.parts and message is messages[-1]:
+                return  # its parts are still being stored
+            elif cursor is self._root and (message.is_prompt or not cursor.open):
+                yield from self._prompt(message)
+            cursor.after, cursor.calls, cursor.shape = message.info.mark, [], None
+            self.stirred = True
+
+    def settle(self, busy: bool, asking: bool) -> Iterator[Event]:
+        """What the server's status adds. It was read before the messages.
+
+        A turn is over only once an idle session shows nothing new, since the two readings are not
+        one snapshot. An idle session with an unfinished message was cut off, or is being run by
+        another OpenCode process that shares the database: its silence says nothing, for a day.
+        """
+        root, session = self._root, self._session
+        if not (root.open and root.run):
+            return
+        unfinished = root.shape is not None and self._now < root.last + DAY
+        if not (busy or self.stirred or unfinished):
+            yield from self._finish(root.last, root.run)
+        elif asking or (unfinished and not busy and not session.unattended):
+            if self.stirred or not root.waiting:
+                yield from self.wait()
+        elif root.waiting:
+            root.waiting = False
+            yield from session.alive(*self._moment(), root.run)
+            yield from session.resumed(*self._moment())
+
+    def wait(self) -> list[Event]:
+        """Declare that the open turn's silence is no hang."""
+        self._root.waiting = True
+        return self._session.waits(*self._moment())
+
+    def close(self) -> Iterator[Event]:
+        """The user has archived or deleted the session."""
+        if self._root.open and self._root.run:
+            yield from self._finish(self._moment()[1], self._root.run)
+        if self._root.run:
+            yield from self._session.closed(self._root.run, self._moment()[1], "human")
+
+    def _moment(self) -> tuple[str, float]:
+        at = self._at(self._now)
+        return str(at), at
+
+    def _at(self, time: float) -> float:
+        self._root.last = max(self._root.last, time)
+        return self._root.last
+
+    def _prompt(self, message: SessionMessage) -> Iterator[Event]:
+        """A prompt that was typed during a step takes effect after it."""
+        root, run = self._root, message.info.id
+        if root.open and root.run:
+            yield from self._finish(root.last, root.run)
+        at = self._at(max(message.info.time.created, root.last + 2 * INSTANT))
+        root.run, root.open, root.waiting, root.ending = run, True, False, Ending("cancelled")
+        self._hear("user", message)
+        source: Literal["human", "timer"] = "human" if message.is_prompt else "timer"
+        yield from self._session.prompted(run, at, run, source, root.title)
+
+    def _calls(self, cursor: Cursor, message: SessionMessage) -> Iterator[Event]:
+        ended = [
+            (part.state.time.end, part.id, _call(part.tool, part.state))
+            for part in message.parts
+            if part.state and part.state.time.end and part.id not in cursor.calls
+        ]
+        for at, part_id, call in sorted(ended):
+            cursor.calls.append(part_id)
+            self._at(at)
+            yield from self._session.called(part_id, at, self._run(message), call)
+
+    def _pulse(self, cursor: Cursor, message: SessionMessage) -> Iterator[Event]:
+        shape = digest(message.model_dump())
+        if shape != cursor.shape:
+            at = self._now if cursor.shape else message.info.time.created
+            cursor.shape, self.stirred = shape, True
+            if at >= self._root.last + PULSE_EVERY:
+                yield from self._session.alive(shape, self._at(at), self._run(message))
+
+    def _step(self, cursor: Cursor, message: SessionMessage) -> Iterator[Event]:
+        info = message.info
+        at = info.time.completed or info.time.created
+        self._at(at)
+        spent = self._session.spent(info.id, at, self._run(message), info.tokens.total, info.cost)
+        yield from spent or self._session.alive(info.id, at, self._run(message))
+        if cursor is self._root and (info.error or info.summary is not True):
+            cursor.ending = _ending(info)
+            self._hear("assistant", message)
+
+    def _run(self, message: SessionMessage) -> str:
+        """A step whose prompt lies further back than we read begins the run that we know of."""
+        if self._root.run is None:
+            self._root.run, self._root.open = message.info.id, True
+        return self._root.run
+
+    def _hear(self, role: Literal["user", "assistant"], message: SessionMessage) -> None:
+        if self._with_messages and (text := clipped(message.text)):
+            self._root.said = [*self._root.said, Message(role=role, text=text)][-MESSAGES_KEPT:]
+
+    def _finish(self, at: float, run: str) -> list[Event]:
+        root = self._root
+        ending = replace(root.ending, messages=tuple(root.said))
+        root.open, root.waiting, root.said = False, False, []
+        return self._session.finished(at, run, ending, root.title)
+
+
+def _call(tool: str, state: ToolState) -> Call:
+    """A shell command that exits badly is `completed` to OpenCode."""
+    failed = state.status == "error" or state.metadata.get("exit") not in (0, None)
+    result = state.error if state.status == "error" else state.output
+    hashes = (input_digest(state.input), None if result is None else digest(result))
+    call = Call(name(tool) or "tool", *hashes, failed)
+    if commit := commit_digest(state.input, result, failed):
+        return replace(call, delivered="commit", delivered_hash=commit)
+    if tool in _EDITORS and not failed:
+        return replace(call, delivered="edit", delivered_hash=call.input_hash)
+    return call
+
+
+def _ending(info: MessageInfo) -> Ending:
+    """A turn that stops with more to do was stopped by its user, as by refusing a permission."""
+    if info.error is None:
+        return Ending("cancelled" if info.finish in _MORE_TO_DO else "succeeded")
+    if info.error.name == "MessageAbortedError":
+        return Ending("cancelled")
+    status = 401 if info.error.name == "ProviderAuthError" else info.error.data.get("statusCode")
+    code = error_code(status) or name(info.error.name)
+    return Ending("failed", code, clipped(info.error.data.get("message"), 1000))

@@ -1,0 +1,1 @@
+"""Any framework that speaks OpenTelemetry."""

@@ -1,0 +1,108 @@
+"""OTLP's nested messages as flat records, each with its resource's attributes beneath its own."""
+
+import json
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.trace.v1.trace_pb2 import SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK, Status
+
+Attributes = Mapping[str, Any]
+
+FLEET = "wakewatch.fleet"
+AGENT = "wakewatch.agent"
+UNATTENDED = "wakewatch.unattended"
+
+
+@dataclass(frozen=True)
+class Span:
+    """A span that has ended. Ids are hex, and times are epoch seconds."""
+
+    trace_id: str
+    id: str
+    parent_id: str | None
+    """None when the span is the outermost one of its process."""
+    name: str
+    start: float
+    end: float
+    failed: bool
+    message: str
+    attributes: Attributes
+
+
+@dataclass(frozen=True)
+class LogRecord:
+    """A log record. `name` is its event name, or failing that its body."""
+
+    name: str
+    time: float
+    attributes: Attributes
+
+
+def spans(request: ExportTraceServiceRequest) -> Iterator[Span]:
+    """Every span of the request."""
+    for group in request.resource_spans:
+        resource = _table(group.resource.attributes)
+        for span in (span for scope in group.scope_spans for span in scope.spans):
+            remote = span.flags & SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+            attributes = ChainMap(_table(span.attributes), resource)
+            yield Span(
+                trace_id=span.trace_id[:32].hex(),
+                id=span.span_id[:32].hex(),
+                parent_id=None if remote else span.parent_span_id[:32].hex() or None,
+                name=span.name,
+                start=(span.start_time_unix_nano or span.end_time_unix_nano) / 1e9,
+                end=span.end_time_unix_nano / 1e9,
+                failed=span.status.code == Status.STATUS_CODE_ERROR or "error.type" in attributes,
+                message=span.status.message,
+                attributes=attributes,
+            )
+
+
+def log_records(request: ExportLogsServiceRequest) -> Iterator[LogRecord]:
+    """Every log record of the request."""
+    for group in request.resource_logs:
+        resource = _table(group.resource.attributes)
+        for record in (record for scope in group.scope_logs for record in scope.log_records):
+            yield LogRecord(
+                name=record.event_name or record.body.string_value,
+                time=(record.time_unix_nano or record.observed_time_unix_nano) / 1e9,
+                attributes=ChainMap(_table(record.attributes), resource),
+            )
+
+
+def amount(value: object) -> float:
+    """A count or a price, which exporters send as a number or as text. Anything else is 0."""
+    try:
+        number = float(value) if isinstance(value, str | int | float) else 0.0
+    except ValueError:
+        return 0.0
+    return number if 0 <= number <= 1e12 else 0.0
+
+
+def structured(value: object) -> Any:
+    """An attribute that may have been flattened to JSON text, as the structure that it was."""
+    try:
+        return json.loads(value) if isinstance(value, str) and value[:1] in "{[" else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def _table(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _plain(pair.value) for pair in pairs}
+
+
+def _plain(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_plain(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _table(value.kvlist_value.values)
+        case field:
+            return getattr(value, field)
