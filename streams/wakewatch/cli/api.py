@@ -2,23 +2,34 @@
 
 import getpass
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote, urlsplit
 
 import typer
 
+from wakewatch.serving.terminal import printable
 from wakewatch.settings import Settings, UserError
+
+if TYPE_CHECKING:
+    import httpx
 
 BoardUrl = Annotated[
     str | None, typer.Option("--board", metavar="URL", help="The board, if not web.url.")
 ]
+Fleet = Annotated[str | None, typer.Option("--fleet", help="Only this fleet.")]
 By = Annotated[str | None, typer.Option("--by", help="Who you are, if not your login name.")]
 
 TIMEOUT_SECONDS = 30
+PATIENCE_SECONDS = 900
+"""For a change or a download: a search for a repair can take minutes."""
 
 
 class BoardUnreachable(UserError):
     """No board answered."""
+
+
+class NotFound(UserError):
+    """The board knows of no such thing."""
 
 
 def who(by: str | None) -> str:
@@ -32,11 +43,6 @@ def who(by: str | None) -> str:
 def segment(text: str) -> str:
     """A user's text as one part of a path."""
     return quote(text, safe="").replace(".", "%2E")
-
-
-def printable(text: object) -> str:
-    """A user's text on one line, without the control characters that a terminal would obey."""
-    return "".join(char if char.isprintable() else " " for char in str(text))
 
 
 class BoardApi:
@@ -63,27 +69,43 @@ class BoardApi:
 
     def get(self, path: str, **query: Any) -> Any:
         """Read. Parameters that are None are left out."""
-        given = {name: value for name, value in query.items() if value is not None}
-        return self._call("GET", path, params=given)
+        return self._json(self._call("GET", path, params=_given(query)))
+
+    def pages(self, path: str, **query: Any) -> Iterator[Any]:
+        """Every page of a list."""
+        page = self.get(path, **query)
+        yield page
+        while page["next_cursor"]:
+            yield (page := self.get(path, cursor=page["next_cursor"], **query))
 
     def items(self, path: str, **query: Any) -> Iterator[Any]:
         """Every item of a paged list."""
-        cursor = None
-        while True:
-            page = self.get(path, limit=500, cursor=cursor, **query)
-            yield from page["items"]
-            if not (cursor := page["next_cursor"]):
-                return
+        return (item for page in self.pages(path, limit=1000, **query) for item in page["items"])
+
+    def lookup(self, name: str, fleet: str | None) -> Any:
+        """The answer about the incident with that id, or else about the issue of that name."""
+        try:
+            return self.get(f"/incidents/{segment(name)}")
+        except NotFound:
+            return self.get(f"/issues/{segment(name)}", fleet=fleet)
+
+    def download(self, path: str) -> bytes:
+        """Read something that is not JSON."""
+        return self._call("GET", path, timeout=PATIENCE_SECONDS).content
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """Make a change."""
-        return self._call("POST", path, json=body)
+        return self._json(self._call("POST", path, json=body, timeout=PATIENCE_SECONDS))
 
-    def delete(self, path: str) -> Any:
+    def put(self, path: str, body: dict[str, Any]) -> Any:
+        """Edit something."""
+        return self._json(self._call("PUT", path, json=body, timeout=PATIENCE_SECONDS))
+
+    def delete(self, path: str, **query: Any) -> Any:
         """Withdraw something."""
-        return self._call("DELETE", path)
+        return self._json(self._call("DELETE", path, params=_given(query)))
 
-    def _call(self, method: str, path: str, **request: Any) -> Any:
+    def _call(self, method: str, path: str, **request: Any) -> "httpx.Response":
         import httpx
 
         from wakewatch.web.token import local_token
@@ -93,24 +115,30 @@ class BoardApi:
         headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
         try:
             response = self._client.request(method, path, headers=headers, **request)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise UserError(f"that cannot be sent to the board: {error}") from None
         except httpx.HTTPError as error:
             raise BoardUnreachable(
                 f"no board answers at {self.address} ({type(error).__name__}). Start one with "
                 "`wakewatch up` or `wakewatch board`, or name it with --board URL."
             ) from None
+        if response.status_code == 401:
+            raise UserError("the board wants its token: set web.token, or WAKEWATCH_WEB__TOKEN")
+        if not response.is_success:
+            answer = self._json(response)
+            detail = answer.get("detail") if isinstance(answer, dict) else None
+            complaint = printable(detail or f"the board answered {response.status_code}")
+            raise NotFound(complaint) if response.status_code == 404 else UserError(complaint)
+        return response
+
+    def _json(self, response: "httpx.Response") -> Any:
         try:
-            answer = response.json() if response.status_code != 204 else None
+            return response.json() if response.status_code != 204 else None
         except ValueError:
             raise BoardUnreachable(
                 f"{self.address} answered {response.status_code}, but not as a wakewatch board does"
             ) from None
-        if not response.is_success:
-            raise UserError(printable(_complaint(response.status_code, answer)))
-        return answer
 
 
-def _complaint(status: int, answer: Any) -> str:
-    detail = answer.get("detail") if isinstance(answer, dict) else None
-    if status == 401:
-        return "the board refused: set web.token, or WAKEWATCH_WEB__TOKEN, to the board's token"
-    return str(detail or f"the board answered {status}")
+def _given(query: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}

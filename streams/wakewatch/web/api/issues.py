@@ -1,0 +1,151 @@
+"""Routes for the fleet at a glance, and for its issues."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, HTTPException, Query
+
+from wakewatch.web.api.paging import Answer, Page, Paging, TheBoard, stamp
+from wakewatch.web.api.views import (
+    IncidentView,
+    IssueView,
+    attention_of,
+    incident_view,
+    issue_viewer,
+    silences_in_force,
+)
+from wakewatch.web.issues import PROBLEM_STATES, STATES, Filter, Rank
+from wakewatch_schemas import Decision
+from wakewatch_schemas.events import Model
+from wakewatch_schemas.outputs import State
+
+router = APIRouter(tags=["issues"])
+
+MAX_AGENTS = 1000
+MAX_HISTORY = 100
+
+Fleet = Annotated[str | None, Query(description="Only this fleet.")]
+
+
+async def _filter(
+    fleet: Fleet = None,
+    agent: Annotated[str | None, Query(description="Only this agent, by id or name.")] = None,
+    q: Annotated[str | None, Query(description="Text in the id, title or cause.")] = None,
+) -> Filter:
+    return Filter(fleet or None, agent or None, q or None)
+
+
+Wanted = Annotated[Filter, Depends(_filter)]
+
+
+class StateTotal(Model):
+    """The issues in one state, and their spend since their last progress."""
+
+    issues: int
+    cost_usd: float
+    tokens: int
+
+
+class Status(Answer):
+    """The fleet at a glance. The filter narrows `states` and `agents` only."""
+
+    all_clear: bool
+    """The data is fresh, no issue anywhere is a zombie or stalled, and no incident is open."""
+    states: dict[State, StateTotal]
+    open_incidents: int
+    unseen_incidents: int
+    """Open, and neither acknowledged nor silenced."""
+    silences: int
+    dead_letters: int
+    """Among the latest 1,000."""
+    kill_switch: bool
+    datasources: bool
+    """Whether this board serves `/api/v1/datasources`."""
+    fleets: list[str]
+    agents: list[str]
+    """The 1,000 with the most issues."""
+
+
+class Explanation(Answer):
+    """Why an issue is in its state, and what was done about it."""
+
+    issue: IssueView
+    incidents: list[IncidentView]
+    """Its own, and the fleet's that list it: the latest 100, newest first."""
+    decisions: list[Decision]
+    """The supervisor's: the latest 100, newest first."""
+
+
+@router.get("/status")
+async def get_status(board: TheBoard, wanted: Wanted) -> Status:
+    """Totals by state, and whether they can be believed."""
+    picture, stamped = board.picture, stamp(board)
+    issues, incidents = picture.issues, picture.incidents.open.values()
+    stuck = any(issues.tallies[state].issues for state in PROBLEM_STATES)
+    agents: Counter[str] = Counter()
+    for (fleet, agent), count in issues.agents.items():
+        if agent and wanted.fleet in (None, fleet):
+            agents[agent] += count
+    return Status(
+        **stamped,
+        all_clear=stamped["freshness"].fresh and not stuck and not incidents,
+        states={
+            state: StateTotal(issues=tally.issues, cost_usd=tally.cost_usd, tokens=tally.tokens)
+            for state, tally in issues.tally(wanted).items()
+        },
+        open_incidents=len(incidents),
+        unseen_incidents=sum(attention_of(board, it) == "unseen" for it in incidents),
+        silences=len(silences_in_force(board)),
+        dead_letters=len(picture.dead_letters),
+        kill_switch=picture.controls.stopped,
+        datasources=board.settings.datasources.file is not None,
+        fleets=sorted({fleet for fleet, _ in issues.agents}),
+        agents=sorted(agent for agent, _ in agents.most_common(MAX_AGENTS)),
+    )
+
+
+@router.get("/issues")
+async def list_issues(
+    board: TheBoard,
+    wanted: Wanted,
+    paging: Paging,
+    state: Annotated[list[State] | None, Query(description="Only these states.")] = None,
+) -> Page[IssueView]:
+    """Issues, worst first: by state, then by escalation, spend and age.
+
+    An untracked issue is listed only if it has an open incident, or if `state` asks for it.
+    """
+    issues, incidents = board.picture.issues, board.picture.incidents.by_issue()
+    ranks, total = issues.worst(
+        wanted,
+        states=state or [it for it in STATES if it != "untracked"],
+        escalated={key: incident.latest.severity for key, incident in incidents.items()},
+        escalated_states=state or STATES,
+        after=paging.after(Rank),
+        limit=paging.limit + 1,
+    )
+    view = issue_viewer(board)
+    return paging.page(ranks, total, lambda rank: view(issues.rows[rank[-2:]]))
+
+
+@router.get("/issues/{issue:path}")
+async def explain_issue(board: TheBoard, issue: str, fleet: Fleet = None) -> Explanation:
+    """One issue, by its id or its identifier. `fleet` is needed only if several have it."""
+    picture = board.picture
+    rows = picture.issues.named(issue, fleet)
+    if not rows:
+        doubt = board.freshness.message or ""
+        raise HTTPException(404, f"no issue {issue!r} is known. {doubt}".strip())
+    if len(rows) > 1:
+        choices = ", ".join(sorted(f"{row.key[1]} in {row.key[0]}" for row in rows)[:10])
+        raise HTTPException(409, f"{issue!r} could be {choices}; give the fleet and the id")
+    key = rows[0].key
+    incidents = [incident for incident in picture.incidents.all() if incident.concerns(key)]
+    incidents.sort(key=lambda incident: incident.opened, reverse=True)
+    decisions = picture.decisions.newest(lambda it: (it.fleet, it.issue_id) == key)
+    return Explanation(
+        **stamp(board),
+        issue=issue_viewer(board)(rows[0]),
+        incidents=[incident_view(board, incident) for incident in incidents[:MAX_HISTORY]],
+        decisions=[decision for _, decision in decisions[:MAX_HISTORY]],
+    )

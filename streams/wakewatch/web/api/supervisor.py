@@ -1,0 +1,53 @@
+"""Routes for the supervisor's decisions, its commands and its kill switch."""
+
+from fastapi import APIRouter
+
+from wakewatch.web.api.issues import Fleet
+from wakewatch.web.api.paging import Answer, Page, Paging, TheBoard, stamp
+from wakewatch.web.api.signature import Signature
+from wakewatch_schemas import Decision, IssueCommand, Throttle
+from wakewatch_schemas.control import KillSwitch
+
+router = APIRouter(prefix="/supervisor", tags=["supervisor"])
+
+
+class SupervisorView(Answer):
+    """Whether the supervisor may act."""
+
+    kill_switch: KillSwitch | None
+    """The last time that it was thrown or released. Null if it never was."""
+
+
+class Switching(Signature):
+    """Throw the kill switch, or release it."""
+
+    engaged: bool
+
+
+@router.get("")
+async def get_supervisor(board: TheBoard) -> SupervisorView:
+    """The kill switch."""
+    return SupervisorView(**stamp(board), kill_switch=board.picture.controls.kill_switch)
+
+
+@router.post("/kill-switch")
+async def switch(board: TheBoard, asked: Switching) -> KillSwitch:
+    """While it is engaged no command is carried out, even one that is already on the topic."""
+    statement = KillSwitch(**asked.dated(board), engaged=asked.engaged)
+    async with board.writing() as control:
+        await control.say(statement)
+    return statement
+
+
+@router.get("/decisions")
+async def list_decisions(board: TheBoard, paging: Paging, fleet: Fleet = None) -> Page[Decision]:
+    """The supervisor's audit, newest first. A decision to do nothing is one too."""
+    return paging.newest(board.picture.decisions.newest(lambda it: not fleet or it.fleet == fleet))
+
+
+@router.get("/commands")
+async def list_commands(
+    board: TheBoard, paging: Paging, fleet: Fleet = None
+) -> Page[IssueCommand | Throttle]:
+    """What it has asked platforms to do, newest first."""
+    return paging.newest(board.picture.commands.newest(lambda it: not fleet or it.fleet == fleet))

@@ -1,0 +1,96 @@
+"""Issues and incidents as the API shows them: joined with what people and deliverers have done."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from wakewatch.web.board import Board
+from wakewatch.web.entries import DeliveryView
+from wakewatch.web.incidents import Incident
+from wakewatch.web.issues import Row
+from wakewatch_schemas import EscalationRaised
+from wakewatch_schemas.control import Acknowledgement, FalseAlarm, Silence
+from wakewatch_schemas.outputs import Resolution
+from wakewatch_schemas.summaries import IssueSummary
+
+Attention = Literal["unseen", "acknowledged", "silenced"]
+
+
+class IncidentView(EscalationRaised):
+    """An incident as last raised, and what has become of it."""
+
+    opened: datetime
+    open: bool
+    resolved: datetime | None = None
+    resolution: Resolution | None = None
+    acknowledgement: Acknowledgement | None = None
+    false_alarm: FalseAlarm | None = None
+    silence: Silence | None = None
+    """The silence that holds its delivery back now."""
+    deliveries: list[DeliveryView] = Field(default_factory=list)
+    """Where it was sent and how that went, oldest first."""
+
+
+class IssueView(IssueSummary):
+    """An issue as last judged."""
+
+    incident: IncidentView | None = None
+    """Its own open incident."""
+    fleet_incident_id: str | None = None
+    """An open incident of the fleet that lists it."""
+
+
+def wall_time(board: Board) -> datetime:
+    """People and silences keep to the wall clock, whichever clock the worker follows."""
+    return datetime.fromtimestamp(board.wall(), UTC)
+
+
+def silences_in_force(board: Board) -> list[Silence]:
+    """Those that have not run out."""
+    now = wall_time(board)
+    return [silence for silence in board.picture.controls.silences.values() if silence.until > now]
+
+
+def attention_of(board: Board, incident: Incident) -> Attention:
+    """Whether an open incident still waits for a person."""
+    controls = board.picture.controls
+    if controls.seen(incident.latest.incident_id):
+        return "acknowledged"
+    return "silenced" if controls.silence_for(incident.latest, wall_time(board)) else "unseen"
+
+
+def incident_view(board: Board, incident: Incident) -> IncidentView:
+    """The incident, joined."""
+    picture, raised, resolved = board.picture, incident.latest, incident.resolved
+    is_open = raised.incident_id in picture.incidents.open
+    fields = dict(raised)
+    if resolved and resolved.issue_total > raised.issue_total:
+        fields |= {"issue_ids": resolved.issue_ids, "issue_total": resolved.issue_total}
+    return IncidentView(
+        **fields,
+        opened=incident.opened,
+        open=is_open,
+        resolved=resolved.time if resolved else None,
+        resolution=resolved.resolution if resolved else None,
+        acknowledgement=picture.controls.acknowledgements.get(raised.incident_id),
+        false_alarm=picture.controls.false_alarms.get(raised.incident_id),
+        silence=picture.controls.silence_for(raised, wall_time(board)) if is_open else None,
+        deliveries=picture.deliveries_of(raised.incident_id),
+    )
+
+
+def issue_viewer(board: Board) -> Callable[[Row], IssueView]:
+    """Joins issues with the incidents that are open now."""
+    own, grouped = board.picture.incidents.by_issue(), board.picture.incidents.by_listed_issue()
+
+    def view(row: Row) -> IssueView:
+        incident, group = own.get(row.key), grouped.get(row.key)
+        return IssueView(
+            **dict(row.summary),
+            incident=incident_view(board, incident) if incident else None,
+            fleet_incident_id=group.latest.incident_id if group else None,
+        )
+
+    return view

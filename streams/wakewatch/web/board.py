@@ -1,0 +1,97 @@
+"""Keeps a picture up to date from Kafka, and writes what operators say."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import structlog
+from aiokafka.errors import KafkaError
+
+from wakewatch.kafka.control import ControlTopic, control_topic
+from wakewatch.kafka.reading import Reader, reader
+from wakewatch.settings import Settings, UserError
+from wakewatch.web.freshness import Freshness
+from wakewatch.web.picture import TAILS, TOPICS, Picture
+
+log = structlog.get_logger()
+
+RETRY_SECONDS = 2.0
+WRITE_SECONDS = 10.0
+
+
+class Unavailable(Exception):
+    """Kafka cannot do what a request needs. The message is for the person who asked."""
+
+
+class Board:
+    """What the routes see. `picture` is replaced whole after each reconnection."""
+
+    def __init__(self, settings: Settings, wall: Callable[[], float] = time.time) -> None:
+        self.settings = settings
+        self.wall = wall
+        self.picture = Picture()
+        self._control: ControlTopic | None = None
+
+    @property
+    def freshness(self) -> Freshness:
+        """Whether the picture can be believed now."""
+        return self.picture.contact.freshness(self.wall(), self.settings.web.stale_after)
+
+    @property
+    def now(self) -> float:
+        """The time that ages are measured from."""
+        return self.picture.contact.now(self.wall())
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[ControlTopic]:
+        """The control topic, for a change that the very next read will show."""
+        if (control := self._control) is None:
+            raise Unavailable(f"nothing was changed. {self.freshness.message or 'Try again.'}")
+        try:
+            async with asyncio.timeout(WRITE_SECONDS):
+                yield control
+        except (KafkaError, TimeoutError, UserError):
+            raise Unavailable("Kafka has not confirmed the change; check, and try again") from None
+        finally:
+            self.picture.controls = control.controls
+
+    async def follow(self) -> None:
+        """Read until cancelled. Through an outage the last picture stays, marked as stale."""
+        while True:
+            try:
+                await self._read()
+            except (KafkaError, UserError, OSError) as error:
+                trouble = str(error) or type(error).__name__
+                if trouble != self.picture.contact.trouble:
+                    log.warning("the board cannot read Kafka, and will keep trying", why=trouble)
+                self.picture.contact.trouble = trouble
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _read(self) -> None:
+        """Start from nothing, since deletions may have been compacted away in the meantime."""
+        kafka = self.settings.kafka
+        names = {kafka.named(topic): topic for topic in TOPICS}
+        picture = Picture()
+        async with reader(kafka, TOPICS) as source, control_topic(kafka) as control:
+            self.picture.contact.trouble = None
+            await _skip_to_tails(source, names)
+            try:
+                while True:
+                    asked_at = self.wall()
+                    async for record in source.to_end():
+                        picture.take(names[record.topic], record, self.wall())
+                    picture.controls = await control.refresh()
+                    picture.contact.read_at = asked_at
+                    self.picture, self._control = picture, control
+                    await asyncio.sleep(0.5)
+            finally:
+                self._control = None
+
+
+async def _skip_to_tails(source: Reader, names: dict[str, str]) -> None:
+    consumer = source.consumer
+    places = [place for place in consumer.assignment() if names[place.topic] in TAILS]
+    firsts, ends = await consumer.beginning_offsets(places), await consumer.end_offsets(places)
+    for place in places:
+        consumer.seek(place, max(firsts[place], ends[place] - TAILS[names[place.topic]]))

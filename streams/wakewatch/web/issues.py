@@ -1,0 +1,177 @@
+"""Every issue's latest summary, kept small enough to filter and rank 100,000 in one request."""
+
+import heapq
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import get_args
+
+from wakewatch_schemas.outputs import Severity, State
+from wakewatch_schemas.summaries import IssueSummary
+
+STATES: tuple[State, ...] = get_args(State)
+"""Worst first."""
+PROBLEM_STATES: tuple[State, ...] = ("zombie", "stalled")
+
+IssueKey = tuple[str, str]
+"""A fleet and an issue's id."""
+Rank = tuple[int, int, float, float, str, str]
+"""State, escalation, spend, age and identity: a total order, so it serves as a cursor too."""
+
+_ESCALATION_RANK: dict[Severity | None, int] = {"high": 0, "medium": 1, None: 2}
+_MICRO = 1_000_000
+
+
+@dataclass(slots=True)
+class Row:
+    """What a query looks at. The rest stays serialised until a page shows it."""
+
+    key: IssueKey
+    state: State
+    since: float
+    cost_usd: float
+    tokens: int
+    cause: str | None
+    agent_id: str | None
+    agent_name: str | None
+    identifier: str | None
+    words: str
+    stored: bytes
+
+    @property
+    def summary(self) -> IssueSummary:
+        """The whole record."""
+        return IssueSummary.model_validate_json(self.stored)
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which issues are wanted. What is unset lets every issue through."""
+
+    fleet: str | None = None
+    agent: str | None = None
+    """An agent's id, or its name."""
+    text: str | None = None
+
+    def of(self, rows: Iterable[Row]) -> Iterable[Row]:
+        """The rows that pass."""
+        if fleet := self.fleet:
+            rows = (row for row in rows if row.key[0] == fleet)
+        if agent := self.agent:
+            rows = (row for row in rows if agent in (row.agent_id, row.agent_name))
+        if text := (self.text or "").strip().casefold():
+            rows = (row for row in rows if text in row.words)
+        return rows
+
+
+@dataclass(slots=True)
+class Tally:
+    """Some issues, and what they have spent since their last progress."""
+
+    issues: int = 0
+    tokens: int = 0
+    microdollars: int = 0
+    """Whole numbers, so that adding and removing issues for months leaves no remainder."""
+
+    @property
+    def cost_usd(self) -> float:
+        """The spend in dollars."""
+        return self.microdollars / _MICRO
+
+    def count(self, row: Row, sign: int = 1) -> None:
+        """Add the row, or with a sign of -1 take it away."""
+        self.issues += sign
+        self.tokens += sign * row.tokens
+        self.microdollars += sign * round(row.cost_usd * _MICRO)
+
+
+class Issues:
+    """The table. Its totals are kept as it changes, so they cost nothing to read."""
+
+    def __init__(self) -> None:
+        self.rows: dict[IssueKey, Row] = {}
+        self.tallies = {state: Tally() for state in STATES}
+        self.agents: Counter[tuple[str, str]] = Counter()
+        """Issues by fleet and by their agent's name, or its id. An unknown agent is empty."""
+
+    def put(self, summary: IssueSummary, stored: bytes) -> None:
+        """Add an issue, or replace it."""
+        key = summary.fleet, summary.issue_id
+        named = summary.issue_id, summary.identifier, summary.title, summary.cause
+        self.drop(key)
+        self.rows[key] = row = Row(
+            key,
+            summary.state,
+            summary.since.timestamp(),
+            summary.evidence.cost_usd,
+            summary.evidence.tokens,
+            summary.cause,
+            summary.agent_id,
+            summary.agent_name,
+            summary.identifier,
+            "\n".join(filter(None, named)).casefold(),
+            stored,
+        )
+        self._count(row, 1)
+
+    def drop(self, key: IssueKey) -> None:
+        """Forget an issue, if it is known."""
+        if row := self.rows.pop(key, None):
+            self._count(row, -1)
+
+    def named(self, name: str, fleet: str | None = None) -> list[Row]:
+        """The issues with that id, or failing that with that identifier in any letter case."""
+        if fleet and (row := self.rows.get((fleet, name))):
+            return [row]
+        folded = name.casefold()
+        near = list(Filter(fleet, text=name).of(self.rows.values()))
+        return [row for row in near if row.key[1] == name] or [
+            row
+            for row in near
+            if folded in (row.key[1].casefold(), (row.identifier or "").casefold())
+        ]
+
+    def tally(self, wanted: Filter) -> dict[State, Tally]:
+        """The totals of the issues that pass the filter, by state."""
+        if wanted == Filter():
+            return self.tallies
+        tallies = {state: Tally() for state in STATES}
+        for row in wanted.of(self.rows.values()):
+            tallies[row.state].count(row)
+        return tallies
+
+    def worst(
+        self,
+        wanted: Filter,
+        *,
+        states: Collection[State],
+        escalated: Mapping[IssueKey, Severity],
+        escalated_states: Collection[State],
+        after: Rank | None,
+        limit: int,
+    ) -> tuple[list[Rank], int]:
+        """The first ranks past `after`, and how many issues match on all pages.
+
+        An issue matches in one of `states`, or if it is escalated in one of `escalated_states`.
+        """
+        order = {state: place for place, state in enumerate(STATES)}
+        ranks = [
+            (
+                order[row.state],
+                _ESCALATION_RANK[escalated.get(row.key)],
+                -row.cost_usd,
+                row.since,
+                *row.key,
+            )
+            for row in wanted.of(self.rows.values())
+            if row.state in (escalated_states if row.key in escalated else states)
+        ]
+        later = ranks if after is None else (rank for rank in ranks if rank > after)
+        return heapq.nsmallest(limit, later), len(ranks)
+
+    def _count(self, row: Row, sign: int) -> None:
+        self.tallies[row.state].count(row, sign)
+        agent = row.key[0], row.agent_name or row.agent_id or ""
+        self.agents[agent] += sign
+        if not self.agents[agent]:
+            del self.agents[agent]

@@ -1,0 +1,134 @@
+"""All that the board knows: a fold of the topics' records, with no I/O of its own."""
+
+import json
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import structlog
+from aiokafka import ConsumerRecord
+
+from wakewatch.deliver.records import read_case
+from wakewatch.kafka.control import Controls
+from wakewatch.kafka.topics import DELIVERIES
+from wakewatch.web import metrics
+from wakewatch.web.entries import DeadLetterView, DeliveryView, dead_letter_view, delivery_views
+from wakewatch.web.freshness import Contact
+from wakewatch.web.incidents import MAX_HISTORY, Incidents
+from wakewatch.web.issues import Issues
+from wakewatch_schemas import (
+    Decision,
+    EscalationRaised,
+    EscalationResolved,
+    IssueCommand,
+    Throttle,
+    decode_output,
+    topics,
+)
+from wakewatch_schemas.decoding import decode_summary
+from wakewatch_schemas.summaries import IssueSummary, Pulse
+
+log = structlog.get_logger()
+
+TAILS = {
+    topics.ESCALATIONS: 3 * MAX_HISTORY,
+    topics.AUDIT: 10_000,
+    topics.COMMANDS: 10_000,
+    topics.DEAD_LETTERS: 1_000,
+}
+"""Of these topics the board needs only so many of the latest records."""
+TOPICS = [topics.SUMMARIES, DELIVERIES, *TAILS]
+
+T = TypeVar("T")
+
+
+class Latest(Generic[T]):
+    """The last records of a topic, each once, with its offset."""
+
+    def __init__(self, topic: str) -> None:
+        self._size = TAILS[topic]
+        self._items: dict[object, tuple[int, T]] = {}
+
+    def add(self, identity: object, offset: int, item: T) -> None:
+        """Keep the item, unless it is a repeat."""
+        self._items.setdefault(identity, (offset, item))
+        if len(self._items) > self._size:
+            del self._items[next(iter(self._items))]
+
+    def newest(self, wanted: Callable[[T], bool] = lambda _: True) -> list[tuple[int, T]]:
+        """The wanted items, newest first."""
+        return [entry for entry in reversed(self._items.values()) if wanted(entry[1])]
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+
+class Picture:
+    """Records may repeat, and topics may be read in any order."""
+
+    def __init__(self) -> None:
+        self.contact = Contact()
+        self.issues = Issues()
+        self.incidents = Incidents()
+        self.controls = Controls()
+        self.decisions = Latest[Decision](topics.AUDIT)
+        self.commands = Latest[IssueCommand | Throttle](topics.COMMANDS)
+        self.dead_letters = Latest[DeadLetterView](topics.DEAD_LETTERS)
+        self.deliveries: dict[bytes, list[DeliveryView]] = {}
+
+    def take(self, topic: str, record: ConsumerRecord, wall: float) -> None:
+        """Fold in a record of that topic, read at that time. An unreadable one is passed over."""
+        try:
+            if topic == topics.SUMMARIES:
+                self._take_summary(record, wall)
+            elif topic == topics.DEAD_LETTERS:
+                letter = dead_letter_view(record)
+                origin = letter.topic, letter.partition, letter.offset
+                self.dead_letters.add(
+                    origin if letter.topic else record.offset, record.offset, letter
+                )
+            elif topic == DELIVERIES:
+                self._take_delivery(record.key or b"", record.value)
+            else:
+                self._take_output(record)
+        except (ValueError, TypeError):
+            metrics.UNREADABLE.labels(topic).inc()
+            log.warning("passing over a record", topic=record.topic, offset=record.offset)
+
+    def deliveries_of(self, incident_id: str) -> list[DeliveryView]:
+        """What the deliverers have done about an incident, oldest first."""
+        return self.deliveries.get(f"incident/{incident_id}".encode(), [])
+
+    def _take_summary(self, record: ConsumerRecord, wall: float) -> None:
+        if record.value is None:
+            match json.loads(record.key):
+                case ["issue", fleet, issue_id]:
+                    self.issues.drop((fleet, issue_id))
+                case ["incident", incident_id]:
+                    self.incidents.close(incident_id)
+            return
+        match decode_summary(record.value):
+            case IssueSummary() as summary:
+                self.issues.put(summary, record.value)
+            case EscalationRaised() as raised:
+                self.incidents.raised(raised)
+            case Pulse() as pulse:
+                # A pulse is no newer than its writing, however lately it was read.
+                self.contact.pulse = pulse
+                self.contact.pulse_at = min(record.timestamp / 1000, wall)
+
+    def _take_delivery(self, key: bytes, value: bytes | None) -> None:
+        if key.startswith(b"incident/") and value and (case := read_case(key.decode(), value)):
+            self.deliveries[key] = delivery_views(case)
+        else:
+            self.deliveries.pop(key, None)
+
+    def _take_output(self, record: ConsumerRecord) -> None:
+        match decode_output(record.value):
+            case EscalationRaised() as raised:
+                self.incidents.raised(raised)
+            case EscalationResolved() as resolved:
+                self.incidents.resolved(resolved)
+            case Decision() as decision:
+                self.decisions.add(decision.id, record.offset, decision)
+            case IssueCommand() | Throttle() as command:
+                self.commands.add(command.id, record.offset, command)

@@ -1,0 +1,126 @@
+// One incident: why it was raised, and everything that has been done about it.
+
+import { acknowledge, exportScenario, markFalseAlarm, silence, withdraw } from "../actions.js";
+import { get, path } from "../api.js";
+import { h } from "../dom.js";
+import { age, agentName, clock, counted, issueName, seconds, spend, words } from "../format.js";
+import { button, card, facts, heading, issueHref, outside, status, when } from "../parts.js";
+
+const RESOLUTIONS = {
+  progress: "the agent made progress",
+  human: "a person stepped in",
+  closed: "the issue was closed",
+  handed_off: "it was handed to a person",
+  recovered: "it recovered",
+  expired: "it went quiet",
+};
+const DELIVERIES = {
+  delivered: ["good", "Sent to"],
+  dry_run: ["quiet", "Dry run: not sent to"],
+  held: ["quiet", "Held back from"],
+  skipped: ["quiet", "Not needed by"],
+  retrying: ["warn", "Trying again to reach"],
+  failed: ["bad", "Could not reach"],
+};
+
+export const tab = "incidents";
+export const load = ({ id }) => get(path`/incidents/${id}`);
+
+export function draw({ incident, now }) {
+  const name = issueName(incident);
+  return [
+    heading(
+      `${words(incident.cause)}: ${name ?? `fleet ${incident.fleet}`}`,
+      incident.title,
+      outside(incident.url, "Open in tracker"),
+    ),
+    card(
+      "Why",
+      h("p.reason", incident.reason),
+      incident.last_error && h("pre", incident.last_error),
+      facts([
+        ["Issue", name && h("a", { href: issueHref(incident) }, name)],
+        ["Agent", agentName(incident)],
+        ["Fleet", incident.fleet],
+        [incident.open ? "Open for" : "Lasted", age(incident.opened, incident.resolved ?? now)],
+        ["Spent when raised", spend(incident.evidence)],
+        ["Incident", h("code", incident.incident_id)],
+      ]),
+    ),
+    card("What was done", history(incident)),
+    incident.issue_total > 0 &&
+      card(`${counted(incident.issue_total, "issue")} affected`, affected(incident)),
+  ];
+}
+
+function affected({ fleet, issue_ids, issue_total }) {
+  const link = (issue_id) => h("li", h("a", { href: issueHref({ fleet, issue_id }) }, issue_id));
+  const more = issue_total - issue_ids.length;
+  return h("ul.chips", issue_ids.map(link), more > 0 && h("li", `and ${more} more`));
+}
+
+/** An incident in a table's cell: how bad it is, and who has it, or a way to take it. */
+export function response(it) {
+  const standing =
+    (it.false_alarm && "False alarm") ||
+    (!it.open && `Resolved${it.resolution ? `: ${words(it.resolution).toLowerCase()}` : ""}`) ||
+    (it.acknowledgement && `Seen by ${it.acknowledgement.by}`) ||
+    (it.silence && "Silenced");
+  const undelivered =
+    it.open && latestDeliveries(it).some((step) => ["failed", "retrying"].includes(step.status));
+  return h(
+    "div.standing",
+    status(it.severity),
+    standing ? h("span.muted", standing) : button("Acknowledge", () => acknowledge(it), "small"),
+    undelivered && status("bad", "Not delivered"),
+  );
+}
+
+const latestDeliveries = (it) => [
+  ...new Map(it.deliveries.map((step) => [step.destination, step])).values(),
+];
+
+/** What has happened to an incident, in order, and what can be done next. */
+export function history(it) {
+  const said = (statement, what) =>
+    statement && [statement.time, "good", `${what} by ${statement.by}`, statement.reason];
+  const sent = (step) => {
+    const [tone, what] = DELIVERIES[step.status] ?? ["quiet", `${words(step.status)}:`];
+    const kind =
+      { "escalation.resolved": " (the resolution)", "escalation.raised": "" }[step.type] ??
+      ` (${step.type})`;
+    return [step.time, tone, `${what} ${step.destination}${kind}`, step.detail];
+  };
+  const rose = seconds(it.time) > seconds(it.opened);
+  const asks = `${it.severity}, ${it.action === "hand_off" ? "to be handed to a person" : "to notify a person"}`;
+  const steps = [
+    [it.opened, rose ? "medium" : it.severity, rose ? "Escalated" : `Escalated as ${asks}`],
+    rose && [it.time, it.severity, `Now ${asks}`],
+    ...it.deliveries.map(sent),
+    said(it.acknowledgement, "Acknowledged"),
+    said(it.false_alarm, "Marked as a false alarm"),
+    it.silence && said(it.silence, `Silenced until ${clock(it.silence.until)}`),
+    it.resolved && [
+      it.resolved,
+      "good",
+      `Resolved: ${RESOLUTIONS[it.resolution] ?? it.resolution}`,
+    ],
+  ].filter(Boolean);
+  steps.sort((a, b) => seconds(a[0]) - seconds(b[0]));
+  const step = ([time, tone, what, detail]) =>
+    h("li", when(time), h("div", status(tone, what), detail && h("p.muted", detail)));
+  return [
+    h("ol.steps", steps.map(step)),
+    h(
+      "div.actions",
+      it.open && !it.acknowledgement && button("Acknowledge", () => acknowledge(it), "primary"),
+      it.open && button("Silence…", () => silence(it)),
+      !it.false_alarm && button("False alarm…", () => markFalseAlarm(it)),
+      button("Export scenario", () => exportScenario(it)),
+      it.open &&
+        it.acknowledgement &&
+        button("Undo acknowledgement", () => withdraw(it, "acknowledgement")),
+      it.false_alarm && button("Undo false alarm", () => withdraw(it, "false-alarm")),
+    ),
+  ];
+}

@@ -1,0 +1,197 @@
+// The first view: what is stuck, why, what it has cost, and who has seen it.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { age, agentName, counted, issueName, number, spend, words } from "../format.js";
+import {
+  badge,
+  heading,
+  href,
+  incidentHref,
+  issueHref,
+  outside,
+  pagedTable,
+  status,
+} from "../parts.js";
+import { strip } from "../timeline.js";
+import { response } from "./incident.js";
+
+const STATES = {
+  zombie: "busy, getting nowhere",
+  stalled: "should move, does not",
+  working: "a run is live",
+  idle: "nothing is due",
+};
+const MOST_NOTICES = 4;
+
+export const tab = "";
+
+export async function load({ fleet, agent, q, state, cursor }) {
+  const [issues, unlisted] = await Promise.all([
+    get("/issues", { fleet, agent, q, state, cursor, limit: 50 }),
+    get("/incidents", { fleet, unlisted: true, limit: MOST_NOTICES }),
+  ]);
+  return { issues, unlisted };
+}
+
+export function draw({ issues, unlisted }, route, glance) {
+  const narrowed = ["fleet", "agent", "q", "state"].some((name) => route.query[name]);
+  const none = narrowed
+    ? "No issue matches these filters."
+    : "No open issue is assigned to an agent.";
+  const keyOf = (issue) => JSON.stringify([issue.fleet, issue.issue_id]);
+  return [
+    headline(glance, route.query),
+    notices(unlisted),
+    h(
+      "nav.tiles",
+      { key: "tiles", "aria-label": "Filter by state" },
+      Object.keys(STATES).map(tile(glance, route)),
+    ),
+    filters(glance, route, narrowed),
+    pagedTable("Issues", columns(issues.now, glance), issues, keyOf, route, none),
+  ];
+}
+
+function headline(glance, { fleet, agent, q }) {
+  const { zombie, stalled } = glance.states;
+  const stuck = zombie.issues + stalled.issues;
+  const spent = spend({
+    cost_usd: zombie.cost_usd + stalled.cost_usd,
+    tokens: zombie.tokens + stalled.tokens,
+  });
+  const { open_incidents: open, unseen_incidents: unseen } = glance;
+  const lead = [
+    spent && `${spent} spent on ${stuck === 1 ? "it" : "them"} without progress.`,
+    open > 0 &&
+      `${counted(open, "open incident")} in all, ${unseen ? `${number(unseen)} waiting for a person` : "none waiting for a person"}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+  const among = fleet || agent || q ? " among those that match" : "";
+  if (!glance.freshness.fresh) {
+    return heading(
+      "The fleet’s state is unknown",
+      stuck
+        ? `When last known, ${counted(stuck, "issue was", "issues were")} stuck${among}.`
+        : "What is below may be out of date.",
+    );
+  }
+  if (stuck) return heading(`${counted(stuck, "issue is", "issues are")} stuck${among}`, lead);
+  if (!glance.fleets.length && !open)
+    return heading("No issues yet", "A worker is running, and waits for events.");
+  if (glance.all_clear) return heading("All clear", "Nothing is stuck, and no incident is open.");
+  return heading(
+    among ? `Nothing is stuck${among}` : `${counted(open, "incident is", "incidents are")} open`,
+    lead,
+  );
+}
+
+/** Incidents that the top of the table would not show: the fleet's, and the backstop's. */
+function notices({ items, total, now }) {
+  const notice = (it) =>
+    h(
+      `li.${it.severity}`,
+      { key: it.incident_id },
+      h(
+        "div",
+        h(
+          "a.name",
+          { href: incidentHref(it) },
+          `${words(it.cause)}: ${issueName(it) ?? `fleet ${it.fleet}`}`,
+        ),
+        h(
+          "span.muted",
+          ` · ${it.issue_total ? `${counted(it.issue_total, "issue")} · ` : ""}${age(it.opened, now)}`,
+        ),
+        h("p", it.reason),
+      ),
+      response(it),
+    );
+  return (
+    total > 0 &&
+    h(
+      "ul.notices",
+      { key: "notices", "aria-label": "Other open incidents" },
+      items.map(notice),
+      total > items.length &&
+        h("li", h("a", { href: href("incidents") }, `${number(total - items.length)} more`)),
+    )
+  );
+}
+
+const tile =
+  (glance, { query }) =>
+  (state) => {
+    const total = glance.states[state];
+    const chosen = query.state === state;
+    const target = href("", { ...query, cursor: null, state: chosen ? null : state });
+    return h(
+      `a.tile.${total.issues ? "" : "none"}`,
+      { href: target, "aria-current": chosen && "true" },
+      h("div", status(state), h("span.muted", STATES[state])),
+      h(
+        "div",
+        h("strong", glance.freshness.fresh || total.issues ? number(total.issues) : "?"),
+        h("span.muted", spend(total)),
+      ),
+    );
+  };
+
+function filters(glance, route, narrowed) {
+  const set = (name) => (event) => route.narrow({ [name]: event.target.value });
+  const menu = (name, all, values) => {
+    const chosen = route.query[name];
+    const options = [...new Set([...values, ...(chosen ? [chosen] : [])])];
+    return h(
+      "select",
+      { key: name, "aria-label": words(name), onchange: set(name) },
+      h("option", { value: "" }, all),
+      options.map((value) => h("option", { key: value, value, selected: value === chosen }, value)),
+    );
+  };
+  const hint = "Search issues and causes";
+  return h(
+    "div.filters",
+    { key: "filters", role: "search" },
+    h("input", {
+      type: "search",
+      id: "search",
+      "aria-label": hint,
+      placeholder: hint,
+      value: route.query.q,
+      oninput: set("q"),
+    }),
+    menu("fleet", "All fleets", glance.fleets),
+    menu("agent", "All agents", glance.agents),
+    narrowed && h("a", { href: href("") }, "Clear filters"),
+  );
+}
+
+const grouped = ({ fleet_incident_id: id }) =>
+  id && h("a.grouped", { href: href("incident", { id }) }, "Part of a fleet incident");
+
+function columns(now, glance) {
+  const name = (issue) => [
+    h("a.name", { href: issueHref(issue) }, h("span.id", issueName(issue)), " ", issue.title),
+    outside(issue.url, "", { "aria-label": `Open ${issueName(issue)} in its tracker` }),
+    issue.cause && h("p.why", h("b", words(issue.cause)), " ", issue.reason),
+  ];
+  return [
+    ["State", "state", (issue) => badge(issue.state)],
+    ["Issue and cause", "main", name],
+    [
+      "Agent",
+      "short",
+      (issue) => [agentName(issue), glance.fleets.length > 1 && h("p.muted", issue.fleet)],
+    ],
+    ["Lately", "lately", strip],
+    ["For", "figure", (issue) => age(issue.since, now)],
+    ["Spent", "figure", (issue) => spend(issue.evidence)],
+    [
+      "Incident",
+      "response",
+      (issue) => (issue.incident ? response(issue.incident) : grouped(issue)),
+    ],
+  ];
+}

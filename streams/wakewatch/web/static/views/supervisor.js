@@ -1,0 +1,109 @@
+// The supervisor's decisions and commands, under its kill switch.
+
+import { change, get } from "../api.js";
+import { ask, signature } from "../dialog.js";
+import { h } from "../dom.js";
+import { words } from "../format.js";
+import { button, choices, heading, issueHref, pagedTable, status, when } from "../parts.js";
+
+export const tab = "supervisor";
+
+export async function load({ show, cursor }) {
+  const list = show === "commands" ? "/supervisor/commands" : "/supervisor/decisions";
+  const [{ kill_switch }, page] = await Promise.all([
+    get("/supervisor"),
+    get(list, { cursor, limit: 50 }),
+  ]);
+  return { thrown: kill_switch, page };
+}
+
+export function draw({ thrown, page }, route) {
+  const commands = route.query.show === "commands";
+  const options = [
+    ["decisions", "Decisions"],
+    ["commands", "Commands"],
+  ];
+  const none = commands ? "It has sent no command." : "It has had nothing to decide.";
+  return [
+    heading(
+      "Supervisor",
+      "It retries failures that need no person, and records every decision, even to do nothing.",
+      choices("show", options, route),
+    ),
+    killSwitch(thrown, page.freshness.fresh),
+    pagedTable(
+      commands ? "Commands" : "Decisions",
+      decisionColumns(true),
+      page,
+      (it) => it.id,
+      route,
+      none,
+    ),
+  ];
+}
+
+/** Commands have the same shape, near enough, to share them. */
+export function decisionColumns(withIssue) {
+  const what = (it) => words(it.decision ?? it.type.replace("command.", ""));
+  const why = (it) => [
+    h("b", words(it.cause)),
+    it.attempt > 0 && h("span.muted", ` · attempt ${it.attempt}`),
+    h(
+      "p.why",
+      it.reason ?? (it.max_parallel !== undefined && `At most ${it.max_parallel} runs at once.`),
+    ),
+  ];
+  const about = (it) =>
+    it.issue_id ? h("a", { href: issueHref(it) }, it.issue_id) : `Fleet ${it.fleet}`;
+  return [
+    ["Decision", "state", (it) => h("b", what(it))],
+    withIssue && ["About", "short", about],
+    ["Why", "main", why],
+    [
+      "Mode",
+      "short",
+      (it) => (it.dry_run ? status("quiet", "Dry run") : status("working", "Live")),
+    ],
+    ["When", "figure", (it) => when(it.time)],
+  ].filter(Boolean);
+}
+
+function killSwitch(thrown, fresh) {
+  const engaged = Boolean(thrown?.engaged);
+  const verb = engaged ? "Release the kill switch" : "Stop the supervisor";
+  const flip = () =>
+    ask({
+      title: verb,
+      about: engaged
+        ? "The supervisor may act again, as far as its stage allows."
+        : "No command is carried out in any fleet, even one already sent. Escalations go on.",
+      fields: signature({ why: "Why" }),
+      verb,
+      danger: !engaged,
+      act: (values) =>
+        change("POST", "/supervisor/kill-switch", { ...values, engaged: !engaged }).then(() =>
+          engaged ? "Released." : "Stopped.",
+        ),
+    });
+  const last = thrown && [
+    `${engaged ? "Thrown" : "Released"} by ${thrown.by}, `,
+    when(thrown.time),
+    thrown.reason && `: ${thrown.reason}`,
+  ];
+  const off = fresh
+    ? status("good", "The kill switch is off")
+    : status("quiet", "The kill switch was off when last known");
+  return h(
+    "ul.notices",
+    { key: "switch" },
+    h(
+      `li.${engaged ? "high" : ""}`,
+      h(
+        "div",
+        engaged ? status("bad", "The kill switch is on: no command is carried out") : off,
+        h("p", last ?? "Throwing it stops every command at once, with no restart."),
+      ),
+      button(verb, flip, engaged ? "" : "danger"),
+    ),
+  );
+}

@@ -1,0 +1,67 @@
+"""What `wakewatch problems` learns from the board's API in one look."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+CLEAR, PROBLEMS, STALE = 0, 1, 3
+"""Exit statuses. 2 is every command's for an error, such as a board that does not answer."""
+
+PAGE = 1000
+
+
+@dataclass
+class Survey:
+    """Issues and incidents are as the API gives them."""
+
+    incidents: list[Any] = field(default_factory=list)
+    """Open ones that no zombie or stalled issue stands for."""
+    issues: list[Any] = field(default_factory=list)
+    total: int = 0
+    """Of the issues, shown or not."""
+    now: str = ""
+    doubt: str | None = None
+    """Why the data is stale, if any page was."""
+
+    @property
+    def exit_status(self) -> int:
+        """Never `CLEAR` on stale data."""
+        if self.doubt:
+            return STALE
+        stuck = any(issue["state"] in ("zombie", "stalled") for issue in self.issues)
+        return PROBLEMS if stuck or self.incidents else CLEAR
+
+    def note(self, page: Any) -> None:
+        """Take in when a page was made, and whether it can be believed."""
+        self.now = page["now"]
+        if not page["freshness"]["fresh"]:
+            self.doubt = page["freshness"]["message"]
+
+
+def survey(
+    pages: Callable[..., Iterator[Any]],
+    *,
+    fleet: str | None,
+    agent: str | None,
+    states: list[str],
+    limit: int | None,
+) -> Survey:
+    """`pages` reads a list of the API. An incident of a whole fleet concerns all of its agents."""
+    found = Survey()
+    for page in pages("/incidents", fleet=fleet, unlisted=True, limit=PAGE):
+        found.note(page)
+        found.incidents += [
+            it
+            for it in page["items"]
+            if agent in (None, it["agent_id"], it["agent_name"])
+            or (it["scope"] == "fleet" and not it["agent_id"])
+        ]
+    size = min(limit or PAGE, PAGE)
+    for page in pages("/issues", fleet=fleet, agent=agent, state=states, limit=size):
+        found.note(page)
+        found.issues += page["items"]
+        found.total = page["total"]
+        if limit and len(found.issues) >= limit:
+            del found.issues[limit:]
+            break
+    return found

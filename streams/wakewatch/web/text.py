@@ -1,0 +1,162 @@
+"""The API's answers, for a person at a terminal. Whatever others wrote goes through `printable`."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from wakewatch.replay.layout import RESOLUTIONS, Entry, paragraph, styled
+from wakewatch.serving.terminal import counted, dollars, printable, stamp
+from wakewatch.settings.base import spell_duration
+from wakewatch.web.survey import Survey
+
+Lines = Iterator[RenderableType]
+
+_INDENT = 9
+_STAMPED = 21
+_MOMENTS = {
+    "human": "a person stepped in",
+    "recovery_wake": "recovery wake",
+    "wake": "wake",
+    "progress": "progress",
+}
+
+
+def stale_warning(doubt: str) -> Entry:
+    """Said before anything else."""
+    return paragraph((printable(f"STALE: problems may be missing. {doubt}"), "bold reverse yellow"))
+
+
+def problems(found: Survey) -> Lines:
+    """Incidents that no stuck issue stands for, then the issues, worst first."""
+    for incident in found.incidents:
+        age = _age(incident["opened"], found.now)
+        facts = [incident["cause"], f"for {age}", f"incident {incident['incident_id']}"]
+        yield Entry(
+            styled(incident["severity"]),
+            _title(incident),
+            _joined([*facts, _standing(incident)]),
+            Text(printable(incident["reason"]), "dim"),
+            indent=_INDENT,
+        )
+    for issue in found.issues:
+        yield _issue(issue, found.now)
+    if found.total > len(found.issues):
+        yield Text(f"... and {found.total - len(found.issues):,} more; --limit 0 shows all", "dim")
+    if not (found.incidents or found.issues or found.doubt):
+        yield Text("Nothing is stuck, and no incident is open.", "green")
+
+
+def explanation(answer: Any) -> Lines:
+    """An issue: its rule, its evidence, its latest moments, and what was done."""
+    issue, evidence = answer["issue"], answer["issue"]["evidence"]
+    progress = evidence["last_progress"]
+    yield _issue(issue, answer["now"])
+    yield Text()
+    yield Entry(
+        "Evidence",
+        f"last progress {_age(progress, answer['now'])} ago" if progress else "no progress seen",
+        f"{counted(evidence['wakes'], 'wake')} ({evidence['recovery_wakes']:,} for recovery), "
+        f"{counted(evidence['runs'], 'run')} ({evidence['failed_runs']:,} failed), "
+        f"{counted(evidence['tokens'], 'token')}, {dollars(evidence['cost_usd'])}",
+        f"last error: {printable(issue['last_error'])}" if issue["last_error"] else "",
+        indent=_INDENT,
+    )
+    yield Text("\nLatest moments (UTC)", "bold")
+    for time, kind in issue["timeline"]:
+        what = _MOMENTS.get(kind, f"run {kind.replace('_', ' ')}")
+        yield _stamped(datetime.fromtimestamp(time, UTC).isoformat(), what)
+    for incident in reversed(answer["incidents"]):
+        yield Text()
+        yield from incident_story(incident)
+    if answer["decisions"]:
+        yield Text("\nThe supervisor's decisions", "bold")
+    for it in reversed(answer["decisions"]):
+        mode = " (dry run)" if it["dry_run"] else ""
+        yield _stamped(it["time"], f"{it['decision']}{mode}: {it['reason']}")
+
+
+def incident_story(incident: Any) -> Lines:
+    """An incident, and what was done about it."""
+    name = f"Incident {incident['incident_id']}: {incident['cause']}, {incident['severity']}"
+    yield paragraph((printable(f"{name}, {_standing(incident)}"), "bold"))
+    steps = [(incident["opened"], f"raised for {_name(incident)}: {incident['reason']}")]
+    for it in incident["deliveries"]:
+        steps.append((it["time"], f"{it['destination']}: {it['status']} {it['detail'] or ''}"))
+    for field in ("acknowledgement", "false_alarm", "silence"):
+        if said := incident[field]:
+            what = f"{field.replace('_', ' ')} by {said['by']}: {said['reason']}"
+            steps.append((said["time"], what.removesuffix(": ")))
+    if incident["resolved"]:
+        how = RESOLUTIONS.get(incident["resolution"], incident["resolution"])
+        steps.append((incident["resolved"], f"resolved: {how}"))
+    for time, what in sorted(steps, key=lambda step: datetime.fromisoformat(step[0])):
+        yield _stamped(time, what)
+    if listed := incident["issue_ids"]:
+        total = counted(incident["issue_total"], "issue")
+        yield Entry(total, printable(", ".join(listed), 2000), indent=_STAMPED)
+
+
+def silence_entry(silence: Any) -> Entry:
+    """A silence in force."""
+    fields = {"issue": "issue_id", "agent": "agent_id", "cause": "cause", "fleet": "fleet"}
+    about = ", ".join(f"{word} {silence[name]}" for word, name in fields.items() if silence[name])
+    until = stamp(datetime.fromisoformat(silence["until"]))
+    return Entry(
+        printable(silence["silence_id"]),
+        Text(printable(f"{about}, until {until} UTC"), "bold"),
+        printable(f"by {silence['by']}: {silence['reason']}"),
+        f"covers {counted(silence['holding'], 'open incident')}",
+        indent=_INDENT + 1,
+    )
+
+
+def _issue(issue: Any, now: str) -> Entry:
+    evidence, incident = issue["evidence"], issue["incident"]
+    tokens = counted(evidence["tokens"], "token") if evidence["tokens"] else None
+    spent = dollars(evidence["cost_usd"]) if evidence["cost_usd"] else tokens
+    agent = issue["agent_name"] or issue["agent_id"]
+    facts = [
+        issue["cause"],
+        f"for {_age(issue['since'], now)}",
+        spent and f"{spent} without progress",
+        agent and f"agent {agent}",
+        issue["fleet"] != "default" and f"fleet {issue['fleet']}",
+        incident and f"{incident['severity']}, {_standing(incident)}",
+        issue["fleet_incident_id"] and "part of a fleet incident",
+    ]
+    notes = [Text(printable(note), "dim") for note in (issue["reason"], issue["url"]) if note]
+    return Entry(styled(issue["state"]), _title(issue), _joined(facts), *notes, indent=_INDENT)
+
+
+def _name(subject: Any) -> str:
+    return str(subject["identifier"] or subject["issue_id"] or f"fleet {subject['fleet']}")
+
+
+def _title(subject: Any) -> Text:
+    return Text(printable(f"{_name(subject)}  {subject['title'] or ''}".strip(), 200), "bold")
+
+
+def _standing(incident: Any) -> str:
+    if incident["false_alarm"]:
+        return "a false alarm"
+    if not incident["open"]:
+        return "resolved"
+    if said := incident["acknowledgement"]:
+        return f"acknowledged by {said['by']}"
+    return "silenced" if incident["silence"] else "not acknowledged"
+
+
+def _joined(facts: list[Any]) -> str:
+    return printable(", ".join(filter(None, facts)))
+
+
+def _stamped(time: str, what: str) -> Entry:
+    return Entry(Text(stamp(datetime.fromisoformat(time)), "dim"), printable(what), indent=_STAMPED)
+
+
+def _age(time: str, now: str) -> str:
+    span = datetime.fromisoformat(now) - datetime.fromisoformat(time)
+    return spell_duration(max(0, round(span.total_seconds())))

@@ -1,0 +1,103 @@
+"""Records as the worker and the deliverer write them: (topic, key, value, headers)."""
+
+import time
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from wakewatch.deliver.records import Case, Entry
+from wakewatch.kafka.dead_letters import DeadLetter
+from wakewatch.kafka.topics import DELIVERIES
+from wakewatch_schemas import Decision, EscalationRaised, EscalationResolved, Evidence, topics
+from wakewatch_schemas.summaries import IssueSummary, Pulse, summary_key
+
+NOW = float(int(time.time()))
+
+
+def ago(minutes):
+    return datetime.fromtimestamp(NOW - 60 * minutes, UTC)
+
+
+def _record(topic, key, model):
+    return topic, key, model.model_dump_json().encode(), []
+
+
+def pulse(at=None, clock="events"):
+    return [_record(topics.SUMMARIES, summary_key("pulse"), Pulse(time=at or ago(0), clock=clock))]
+
+
+def issue(issue_id, state="zombie", cost=0.0, fleet="default", **fields):
+    cause = {"zombie": "crash_loop", "stalled": "silent_run"}.get(state)
+    usual = {"agent_id": "builder", "cause": cause, "since": ago(40), "time": ago(1)}
+    summary = IssueSummary(
+        fleet=fleet,
+        issue_id=issue_id,
+        state=state,
+        evidence=Evidence(cost_usd=cost),
+        **usual | fields,
+    )
+    return [_record(topics.SUMMARIES, summary_key("issue", fleet, issue_id), summary)]
+
+
+def forgotten(issue_id, fleet="default"):
+    return [(topics.SUMMARIES, summary_key("issue", fleet, issue_id), None, [])]
+
+
+def raised(incident_id, issue_id=None, **fields):
+    usual = {
+        "time": ago(30),
+        "fleet": "default",
+        "severity": "medium",
+        "cause": "crash_loop",
+        "action": "hand_off",
+        "reason": "The last 5 runs failed.",
+        "agent_id": "builder" if issue_id else None,
+    }
+    event = EscalationRaised(
+        id=uuid4().hex,
+        incident_id=incident_id,
+        issue_id=issue_id,
+        scope="issue" if issue_id else "fleet",
+        evidence=Evidence(),
+        **usual | fields,
+    )
+    return [
+        _record(topics.ESCALATIONS, incident_id.encode(), event),
+        _record(topics.SUMMARIES, summary_key("incident", incident_id), event),
+    ]
+
+
+def resolved(incident_id, issue_id=None, at=None):
+    event = EscalationResolved(
+        id=uuid4().hex,
+        time=at or ago(5),
+        fleet="default",
+        incident_id=incident_id,
+        issue_id=issue_id,
+        scope="issue" if issue_id else "fleet",
+        resolution="progress",
+    )
+    return [
+        _record(topics.ESCALATIONS, incident_id.encode(), event),
+        (topics.SUMMARIES, summary_key("incident", incident_id), None, []),
+    ]
+
+
+def decided(issue_id, reason="It crashed once.", **fields):
+    usual = {"id": uuid4().hex, "time": ago(20), "fleet": "default", "dry_run": True}
+    decision = Decision(
+        issue_id=issue_id, decision="requeue", cause="crash", reason=reason, **usual | fields
+    )
+    return [_record(topics.AUDIT, issue_id.encode(), decision)]
+
+
+def delivered(incident_id, status="delivered", detail="", destination="on-call", at=NOW - 1790):
+    entry = Entry(
+        time=at, destination=destination, type="escalation.raised", status=status, detail=detail
+    )
+    case = Case(fleet="default", history=(entry,))
+    return [_record(DELIVERIES, f"incident/{incident_id}".encode(), case)]
+
+
+def dead_letter(value, detail="expected value at column 1", cause="invalid_json", offset=7):
+    letter = DeadLetter(cause, detail, topics.RUNS, 0, offset, int(NOW * 1000))
+    return [(topics.DEAD_LETTERS, b"ACM-9", value, letter.to_headers())]

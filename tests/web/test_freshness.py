@@ -1,0 +1,62 @@
+"""Never a false all-clear."""
+
+from datetime import datetime
+
+import pytest
+
+from tests.web.records import NOW, ago, issue, pulse, raised
+from wakewatch.web.freshness import Contact
+from wakewatch_schemas.summaries import Pulse
+
+CURRENT = Pulse(time=ago(0), clock="wall")
+
+
+@pytest.mark.parametrize(
+    ("contact", "cause"),
+    [
+        (Contact(NOW, None, CURRENT, NOW), None),
+        (Contact(None, None, CURRENT, NOW), "loading"),
+        (Contact(NOW, "connection refused", CURRENT, NOW), "broker"),
+        (Contact(NOW - 16, None, CURRENT, NOW), "broker"),
+        (Contact(NOW), "no_worker"),
+        (Contact(NOW, None, CURRENT, NOW - 61), "worker_silent"),
+        (Contact(NOW, None, Pulse(clock="wall"), NOW), "no_clock"),
+        (Contact(NOW, None, Pulse(time=ago(2), clock="wall"), NOW), "behind"),
+        (Contact(NOW, None, Pulse(time=ago(9999), clock="events"), NOW), None),
+        (Contact(NOW, None, Pulse(time=ago(9999), clock="events"), NOW - 61), "worker_silent"),
+    ],
+)
+def test_each_way_of_being_stale(contact, cause):
+    freshness = contact.freshness(NOW, stale_after=60)
+    assert (freshness.cause, freshness.fresh) == (cause, cause is None)
+    assert (freshness.message is None) == freshness.fresh
+
+
+async def test_all_clear_needs_fresh_data_and_nothing_open(fed):
+    async def all_clear():
+        return (await fed.get("/status", fleet="another"))["all_clear"]
+
+    fed.feed(issue("A", "working"))
+    assert not await all_clear()
+    fed.feed(pulse())
+    assert await all_clear()
+    fed.feed(raised("spend", "A", cause="over_budget"))
+    assert not await all_clear()
+
+
+async def test_a_dead_workers_last_pulse_is_not_new_for_having_just_been_read(fed):
+    fed.feed(pulse(), written=NOW - 3600)
+    page = await fed.get("/issues")
+    assert page["freshness"]["message"] == "No worker has reported for 1 h."
+
+
+async def test_a_pulse_from_a_clock_that_runs_ahead_ages_all_the_same(fed):
+    fed.feed(pulse(), written=NOW + 3600)
+    fed.wall = fed.board.picture.contact.read_at = NOW + 61
+    assert fed.board.freshness.cause == "worker_silent"
+
+
+@pytest.mark.parametrize(("clock", "now"), [("events", ago(600)), ("wall", ago(0))])
+async def test_ages_are_measured_on_the_workers_clock(fed, clock, now):
+    fed.feed(pulse(ago(600), clock))
+    assert datetime.fromisoformat((await fed.get("/status"))["now"]) == now
