@@ -16,6 +16,7 @@ from wakewatch_schemas import topics
 SIGNALS = "wakewatch.signals"
 ISSUES_CHANGELOG = "wakewatch.issues-changelog"
 FLEET_CHANGELOG = "wakewatch.fleet-changelog"
+REROUTED = "wakewatch.rerouted"
 DELIVERIES = "wakewatch.deliveries"
 CURSORS = "wakewatch.cursors"
 DATASOURCE_STATE = "wakewatch.datasource-state"
@@ -44,7 +45,12 @@ def _kept(days: int) -> dict[str, str]:
 
 
 _COMPACTED = {"cleanup.policy": "compact", "segment.ms": str(_DAY_MS)}
-_CHANGELOG = _COMPACTED | {"min.compaction.lag.ms": str(3_600_000)}
+# Recovery reads whatever has not been compacted, so a changelog's segments close early.
+_CHANGELOG = _COMPACTED | {
+    "segment.ms": str(3_600_000),
+    "segment.bytes": str(64 * 2**20),
+    "min.compaction.lag.ms": str(60_000),
+}
 
 TOPICS = {
     topic.name: topic
@@ -60,6 +66,7 @@ TOPICS = {
         Topic(topics.SUMMARIES, "the present state of each issue", "inputs", _COMPACTED),
         Topic(topics.CONTROL, "acknowledgements, silences, the kill switch", "one", _COMPACTED),
         Topic(topics.DEAD_LETTERS, "rejected records", "one", _kept(14)),
+        Topic(REROUTED, "records passed to their issue's partition", "inputs", _kept(14)),
         Topic(SIGNALS, "what issues tell the fleet stage", "one", _kept(14)),
         Topic(ISSUES_CHANGELOG, "the issue table", "inputs", _CHANGELOG),
         Topic(FLEET_CHANGELOG, "the fleet table", "one", _CHANGELOG),

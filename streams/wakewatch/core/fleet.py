@@ -1,0 +1,182 @@
+"""The fleet stage: every partition's signals in one order, escalations and commands out."""
+
+import math
+from collections import Counter
+
+import msgspec
+
+from wakewatch.core import storage
+from wakewatch.core.rulebook import Rulebook
+from wakewatch.core.storage import Changes
+from wakewatch.core.timers import Timers
+from wakewatch.health.fleet import budgets, cases, outages, silences, sources, storms
+from wakewatch.health.fleet.escalations import escalate
+from wakewatch.health.fleet.records import Agent, AnyRecord, Case, Fleet, Group
+from wakewatch.health.fleet.tags import tags_of
+from wakewatch.health.fleet.view import View
+from wakewatch.health.moment import NEVER, Moment
+from wakewatch.health.signals import Report, Signal, Spend
+from wakewatch.settings import Settings
+from wakewatch.supervisor.passes import TO_SUPERVISE, Supervisor
+from wakewatch_schemas import DatasourceChanged, SourceHeartbeat, SupervisorSwitched, decode
+from wakewatch_schemas.outputs import Output
+from wakewatch_schemas.summaries import summary_key
+
+_PASS = b"pass"
+_DECODER: msgspec.msgpack.Decoder[AnyRecord] = msgspec.msgpack.Decoder(AnyRecord)
+_GROUP_REVIEWS = {
+    "outage": outages.review,
+    "agent_failing": outages.review,
+    "mass_silence": silences.review,
+    "source_silent": sources.review_silence,
+    "storm": storms.review,
+    "over_budget": budgets.review,
+}
+
+
+class FleetStage:
+    """Give it each signal once, in `order`. Then, like the issue stage, it is repeatable."""
+
+    def __init__(self, settings: Settings, clock: float = NEVER) -> None:
+        self._view = View(Rulebook(settings))
+        self._view.now = clock
+        self._supervisor = Supervisor(self._view, settings.supervisor)
+        self._fingerprint = storage.fingerprint(settings)
+        self._timers = Timers()
+        self._changed: dict[bytes, None] = {}
+
+    @property
+    def clock(self) -> float:
+        """How far the stage has got. It never goes back."""
+        return self._view.now
+
+    @property
+    def next_due(self) -> float:
+        """No timer is due before this."""
+        return self._timers.next
+
+    @property
+    def last_pass(self) -> float:
+        """When the supervisor's latest pass was. One with nothing to decide costs nothing."""
+        return self._supervisor.pass_by(self.clock) if self.clock > NEVER else NEVER
+
+    @property
+    def open_incidents(self) -> Counter[tuple[str, str]]:
+        """The incidents that people have been told of, by cause and severity."""
+        groups = self._view.tagged(Group, "open")
+        issues = [case.raised for case in self._view.tagged(Case, "open") if case.raised]
+        return Counter((it.cause, it.severity) for some in (groups, issues) for it in some)
+
+    def restore(self, key: bytes, stored: bytes) -> None:
+        """Take in a stored record. One that other settings judged is due for another look."""
+        record = self._view.records[key] = storage.load(stored, _DECODER)
+        self._view.retag(record, record.tags)
+        stale = record.settings != self._fingerprint and self.clock > NEVER
+        self._timers.set(key, self.clock if stale else record.due)
+        self._schedule_pass()
+
+    def apply(self, signal: Signal) -> None:
+        """Take one signal, after the timers that are due by its time."""
+        self.advance(signal.time)
+        view = self._view
+        if isinstance(signal, Report):
+            case = view.edit(Case, b"case:" + signal.key, signal.fleet)
+            before = case.standing
+            self._supervisor.learn(case, before, cases.on_report(view, case, signal))
+        elif isinstance(signal, Spend):
+            budgets.on_spend(view, signal)
+        elif isinstance(event := decode(signal.event), SourceHeartbeat):
+            sources.on_heartbeat(view, event)
+        elif isinstance(event, DatasourceChanged):
+            sources.on_datasource(view, event)
+        elif isinstance(event, SupervisorSwitched):
+            sources.on_switch(view, event)
+            view.touched |= dict.fromkeys(sorted(view.keys(TO_SUPERVISE)))
+        self._settle()
+
+    def advance(self, to: float) -> None:
+        """Move the clock on, firing each timer at its own due time."""
+        view = self._view
+        while timer := self._timers.pop(to):
+            due, key = timer
+            view.now = max(view.now, due)
+            if key == _PASS:
+                self._supervisor.run_pass()
+            else:
+                view.touched[key] = None
+            self._settle()
+        view.now = max(view.now, to)
+
+    def advance_before(self, watermark: float) -> None:
+        """Move the clock to just short of a time at which signals may still come."""
+        self.advance(math.nextafter(watermark, NEVER))
+
+    def take_outputs(self) -> list[Output]:
+        """The outputs since the last call."""
+        outputs, self._view.outputs = self._view.outputs, []
+        return outputs
+
+    def take_changes(self) -> Changes:
+        """The records, and the summaries of incidents, that have changed since the last call."""
+        view, changes = self._view, Changes()
+        for key in self._changed:
+            record = view.records.get(key)
+            changes.records[key] = storage.dump(record) if record else None
+        for incident_id, build in view.incidents.items():
+            summary = build().to_json() if build else None
+            changes.summaries[summary_key("incident", incident_id)] = summary
+        self._changed, view.incidents = {}, {}
+        return changes
+
+    def _settle(self) -> None:
+        """Look at each touched record, and at those that doing so touches, until none is left."""
+        view = self._view
+        while view.touched:
+            keys, view.touched = view.touched, {}
+            for key in keys:
+                view.touched.pop(key, None)
+                moment = Moment(view.now)
+                if record := view.records.get(key):
+                    self._review(record, moment)
+                    record.due, record.settings = moment.next, self._fingerprint
+                self._changed[key] = None
+                self._timers.set(key, moment.next if key in view.records else math.inf)
+        self._schedule_pass()
+
+    def _review(self, record: AnyRecord, moment: Moment) -> None:
+        view = self._view
+        if isinstance(record, Case):
+            self._review_case(record, moment)
+        elif isinstance(record, Fleet):
+            view.retag(record, [TO_SUPERVISE] if self._supervisor.watches(record) else [])
+        elif isinstance(record, Agent):
+            self._review_agent(record, moment)
+        elif isinstance(record, Group):
+            view.retag(record, ["open"])
+            if review := _GROUP_REVIEWS.get(record.kind):
+                review(view, record, moment)
+        else:
+            sources.review(view, record, moment)
+
+    def _review_case(self, case: Case, moment: Moment) -> None:
+        view, supervisor = self._view, self._supervisor
+        rules = view.rules_of(case)
+        standing = case.standing
+        if standing.incident_id or case.plea:
+            view.retag(case, tags_of(case, rules, moment))
+            escalate(view, case, supervisor.is_retrying(case, moment), moment)
+        tags = tags_of(case, rules, moment)
+        tags += ["open"] * (case.raised is not None) + [TO_SUPERVISE] * supervisor.watches(case)
+        view.retag(case, tags)
+        if not supervisor.remembers(case, moment) and cases.is_spent(case, rules, moment):
+            view.remove(case)
+
+    def _review_agent(self, agent: Agent, moment: Moment) -> None:
+        rules = self._view.rules(agent.fleet)
+        active = max([agent.stopped_at, *agent.purse.cost_usd[-2:-1]])
+        if moment.passed(active + max(rules.window, rules.over_budget.window)):
+            self._view.remove(agent)
+
+    def _schedule_pass(self) -> None:
+        if self._view.keys(TO_SUPERVISE) and self.clock > NEVER and _PASS not in self._timers:
+            self._timers.set(_PASS, self._supervisor.pass_after(self.clock))

@@ -1,0 +1,215 @@
+"""The issue stage: one partition's events and timers in, health changes and signals out."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from wakewatch.core import storage
+from wakewatch.core.rulebook import Rulebook
+from wakewatch.core.storage import Changes
+from wakewatch.core.table import IssueTable
+from wakewatch.core.timers import Timers
+from wakewatch.health import endings, issue_events, run_events
+from wakewatch.health.issue import Issue
+from wakewatch.health.moment import NEVER, as_datetime
+from wakewatch.health.recent import REMEMBERED, Recent
+from wakewatch.health.review import review
+from wakewatch.health.signals import Notice, Signal
+from wakewatch.health.summary import summarise
+from wakewatch.settings import Settings
+from wakewatch.settings.base import DAY
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas import events
+from wakewatch_schemas.decoding import Rejected
+from wakewatch_schemas.events import ClockTick, Event
+from wakewatch_schemas.outputs import Output, State
+from wakewatch_schemas.summaries import summary_key
+
+MAX_BEHIND = 7 * DAY
+_SUMMARY_REFRESH = 60.0
+
+_TELEMETRY: dict[type, Callable[[Issue, Any, float, float, Rules], bool]] = {
+    events.Heartbeat: run_events.on_heartbeat,
+    events.ToolCall: run_events.on_tool_call,
+    events.Usage: run_events.on_usage,
+}
+_FACTS: dict[type, Callable[[Issue, Any, float, float, Rules], None]] = {
+    events.Wakeup: issue_events.on_wakeup,
+    events.Progress: issue_events.on_progress,
+    events.IssueUpdated: issue_events.on_update,
+    events.RunQueued: run_events.on_queued,
+    events.RunStarted: run_events.on_started,
+}
+
+
+class _Heading(msgspec.Struct, gc=False):
+    """The little of a record that is needed while it is quiet."""
+
+    state: State | None = None
+    due: float = math.inf
+    settings: int = 0
+
+
+_HEADING = msgspec.msgpack.Decoder(_Heading)
+
+
+class IssueStage:
+    """The same records and the same calls give the same results, wherever they were saved."""
+
+    def __init__(self, settings: Settings, clock: float = NEVER) -> None:
+        self.clock = clock
+        self.census: Counter[str] = Counter()
+        """Issues by state."""
+        self._triage = settings.triage
+        self._rules = Rulebook(settings)
+        self._fingerprint = storage.fingerprint(settings)
+        self._table = IssueTable()
+        self._timers = Timers()
+        self._outputs: list[Output] = []
+        self._signals: list[Signal] = []
+        self._to_summarise: dict[bytes, Issue] = {}
+
+    @property
+    def next_due(self) -> float:
+        """No timer is due before this."""
+        return self._timers.next
+
+    @property
+    def watermark(self) -> float:
+        """No signal with an earlier time will follow."""
+        return self.clock
+
+    def restore(self, key: bytes, stored: bytes) -> None:
+        """Take in a stored record. One that other settings judged is due for another look."""
+        heading = storage.load(stored, _HEADING)
+        self._table.stored[key] = stored
+        if heading.state:
+            self.census[heading.state] += 1
+        stale = heading.settings != self._fingerprint and self.clock > NEVER
+        self._timers.set(key, self.clock if stale else heading.due)
+
+    def advance(self, to: float) -> None:
+        """Move the clock on, judging each issue whose timer is due at its own due time."""
+        while timer := self._timers.pop(to):
+            due, key = timer
+            self.clock = max(self.clock, due)
+            if issue := self._table.get(key):
+                self._review(key, issue, self._rules_of(issue), None)
+        self.clock = max(self.clock, to)
+
+    def apply(self, event: Event | ClockTick) -> None:
+        """Judge one event. Raises `Rejected`, with nothing changed, if it is too late to count."""
+        at = event.time.timestamp()
+        if isinstance(event, ClockTick):
+            self.advance(math.nextafter(at, math.inf))  # what happened at that very time is past
+            return
+        if at >= self._timers.next or self.clock >= self._timers.next:
+            self.advance(max(at, self.clock))
+        if at > self.clock:
+            self.clock = at
+        elif at < self.clock - MAX_BEHIND:
+            clock = as_datetime(self.clock).isoformat(timespec="seconds")
+            raise Rejected("too_late", f"over 7 days behind the clock, which is at {clock}")
+
+        key = f"{len(event.fleet)}:{event.fleet}:{event.issue_id}".encode()
+        issue = self._table.get(key)
+        if (fold := _TELEMETRY.get(type(event))) is None:
+            self._apply_fact(key, issue, event, at)
+            return
+        issue = issue or Issue(event.fleet, event.issue_id, settings=self._fingerprint)
+        # A heartbeat only moves a time forward, so a repeat needs no remembering.
+        if type(event) is events.Heartbeat or _is_new(issue.seen_telemetry, event, at):
+            self._table.changed[key] = issue
+            if issue.agent_id is None:
+                issue.agent_id = event.agent_id
+            rules = self._rules.only or self._rules_of(issue)
+            overdue = self.clock >= issue.summarised + _SUMMARY_REFRESH
+            issue.last_event = max(issue.last_event, at)
+            if fold(issue, event, at, self.clock, rules) or issue.due == math.inf:
+                self._review(key, issue, rules, event.id)
+            elif overdue and type(event) is events.Usage:
+                issue.summarised, self._to_summarise[key] = self.clock, issue
+
+    def take_outputs(self) -> list[Output]:
+        """The outputs since the last call."""
+        outputs, self._outputs = self._outputs, []
+        return outputs
+
+    def take_signals(self) -> list[Signal]:
+        """The signals since the last call."""
+        signals, self._signals = self._signals, []
+        return signals
+
+    def take_changes(self, *, summaries: bool = True) -> Changes:
+        """The records, and their summaries, that have changed since the last call."""
+        changes = Changes(self._table.save())
+        for key, issue in self._to_summarise.items() if summaries else ():
+            summary = summarise(issue, issue.summarised) if changes.records[key] else None
+            changes.summaries[summary_key("issue", issue.fleet, issue.issue_id)] = summary
+        self._to_summarise = {}
+        return changes
+
+    def _apply_fact(self, key: bytes, issue: Issue | None, event: Event, at: float) -> None:
+        now = self.clock
+        if isinstance(event, events.FleetEvent):
+            key += f":{event.id}".encode()
+            self._signals.append(Notice(now, key, 0, event.fleet, event.to_json()))
+            return
+        issue = issue or Issue(event.fleet, event.issue_id, settings=self._fingerprint)
+        if not _is_new(issue.seen, event, at):
+            return
+        issue.last_event = now
+        issue_events.follow_agent(issue, event, at)
+        rules = self._rules_of(issue)
+        judged = None
+        if isinstance(event, events.RunFinished):
+            judged = endings.on_finished(issue, event, at, now, rules, self._triage)
+        elif isinstance(event, events.RunTriaged):
+            judged = endings.on_triaged(issue, event, now)
+        else:
+            _FACTS[type(event)](issue, event, at, now, rules)
+        if judged:
+            self._outputs.append(judged)
+        self._review(key, issue, self._rules_of(issue), event.id)
+
+    def _review(self, key: bytes, issue: Issue, rules: Rules, event_id: str | None) -> None:
+        new_settings, issue.settings = issue.settings != self._fingerprint, self._fingerprint
+        if new_settings and rules.policy == "default":
+            issue.counts.drop(math.nextafter(issue.fresh_at, NEVER))  # `classic` keeps these
+        if issue.incident and (event_id or new_settings):
+            issue.incident.frozen = event_id is None
+        result = review(issue, key, rules, self.clock, event_id)
+        if change := result.change:
+            self._outputs.append(change)
+            self.census[change.state] += 1
+            if change.previous:
+                self.census[change.previous] -= 1
+        self._signals += result.signals
+        if result.forget:
+            self.census["untracked"] -= 1
+        self._table.changed[key] = None if result.forget else issue
+        self._timers.set(key, math.inf if result.forget else issue.due)
+        if event_id or change or result.forget:
+            issue.summarised, self._to_summarise[key] = self.clock, issue
+
+    def _rules_of(self, issue: Issue) -> Rules:
+        return self._rules(issue.fleet, issue.agent_id, issue.labels.agent_name)
+
+
+def issue_id_of(key: bytes) -> str:
+    """The issue id in a record's key, which is `length of fleet:fleet:issue id`."""
+    length, _, rest = key.decode().partition(":")
+    return rest[int(length) + 1 :]
+
+
+def _is_new(seen: Recent, event: Event, at: float) -> bool:
+    if at < seen.horizon and event.id not in seen:
+        raise Rejected(
+            "too_late",
+            f"over {REMEMBERED} later events of this issue have been judged, "
+            "so it cannot be told from a repeat",
+        )
+    return seen.add(event.id, at)

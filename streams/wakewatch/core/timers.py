@@ -1,0 +1,39 @@
+"""One timer for each key, so that time passing costs what is due and not what is stored."""
+
+import heapq
+import math
+
+
+class Timers:
+    """A heap that leaves replaced entries in place, until they outnumber the live ones."""
+
+    def __init__(self) -> None:
+        self._due: dict[bytes, float] = {}
+        self._heap: list[tuple[float, bytes]] = []
+        self.next = math.inf
+        """No timer is due before this."""
+
+    def __contains__(self, key: bytes) -> bool:
+        return key in self._due
+
+    def set(self, key: bytes, due: float) -> None:
+        """Replace the key's timer. Infinity cancels it."""
+        if due == math.inf:
+            self._due.pop(key, None)
+        elif self._due.get(key) != due:
+            self._due[key] = due
+            heapq.heappush(self._heap, (due, key))
+            if len(self._heap) > 2 * len(self._due) + 1024:
+                self._heap = [(due, key) for key, due in self._due.items()]
+                heapq.heapify(self._heap)
+            self.next = self._heap[0][0]
+
+    def pop(self, through: float) -> tuple[float, bytes] | None:
+        """The earliest timer that is due by then. Ties go by key, so the order is repeatable."""
+        while self.next <= through and self._heap:
+            due, key = heapq.heappop(self._heap)
+            self.next = self._heap[0][0] if self._heap else math.inf
+            if self._due.get(key) == due:
+                del self._due[key]
+                return due, key
+        return None

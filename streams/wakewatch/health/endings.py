@@ -1,0 +1,168 @@
+"""What the end of a run does to its issue's record, and the verdict on it."""
+
+import re
+from functools import cache
+
+from msgspec.structs import replace
+
+from wakewatch.health import tally
+from wakewatch.health.fresh_start import break_streak, start_afresh
+from wakewatch.health.issue import Issue, Run, clipped
+from wakewatch.health.issue_events import counts_at
+from wakewatch.health.moment import as_datetime, derived_id
+from wakewatch.health.run_events import answer, finish_mark
+from wakewatch.health.signals import Ending, Failure, ProviderTrouble
+from wakewatch.settings.rules import Rules
+from wakewatch.settings.triage import TriageSettings
+from wakewatch.verdicts.loops import looping
+from wakewatch.verdicts.runs import RunVerdict, judge_run
+from wakewatch_schemas import RunFinished, RunJudged, RunTriaged
+
+
+def on_finished(
+    issue: Issue, event: RunFinished, at: float, now: float, rules: Rules, triage: TriageSettings
+) -> RunJudged | None:
+    """Count the run, once, and judge it if it said or measured anything."""
+    if not issue.seen.add(finish_mark(event.run_id), at):
+        return None
+    run = issue.run(event.run_id)
+    looped = bool(run and run.loop and looping(run.loop, rules.tool_loop))
+    verdict = judge_run(event, triage, title=issue.labels.title, looped=looped)
+    if verdict and verdict.delivered:
+        start_afresh(issue, "progress", at, now, rules)
+    issue.note(at, event.status)
+    issue.idle_since = now
+    if run:
+        issue.runs.remove(run)
+
+    started = run is not None and run.started_at is not None
+    if not started and (issue.last is None or at >= issue.last.at):
+        run = run or Run(event.run_id, at, at, now)
+        run.excused = answer(issue, at, rules) or issue.fresh_at == at
+    if started or event.status != "cancelled":  # cancelled in the queue, it never ran
+        _count(issue, event, run or Run(event.run_id, at, at, now), verdict, at, rules)
+    return _judged(issue, event, verdict, now) if verdict else None
+
+
+def on_triaged(issue: Issue, event: RunTriaged, now: float) -> RunJudged:
+    """A model's verdict counts like our own, while the run is still the last word."""
+    last = issue.last
+    current = last and last.run_id == event.run_id and last.at >= issue.fresh_at
+    if last and current and event.triage == "errored":
+        issue.last = replace(last, gave_up=clipped(event.reason))
+    return RunJudged(
+        id=derived_id(issue.fleet, issue.issue_id, "run.judged", event.id),
+        time=as_datetime(now),
+        fleet=issue.fleet,
+        issue_id=issue.issue_id,
+        agent_id=event.agent_id or issue.agent_id,
+        run_id=event.run_id,
+        triage=event.triage,
+        lying=False,
+        reason=_with_status(issue, event.triage, clipped(event.reason)),
+    )
+
+
+def _count(
+    issue: Issue, event: RunFinished, run: Run, verdict: RunVerdict | None, at: float, rules: Rules
+) -> None:
+    blameless = bool(verdict and verdict.blameless)
+    rate_limited = bool(verdict and verdict.rate_limited)
+    failed = rate_limited or (event.status in ("failed", "timed_out") and not blameless)
+    if at > (issue.last_progress or 0.0):
+        tally.add(issue.meter.runs, at)
+    if counts_at(issue, at, rules):
+        tally.add(issue.counts.runs, at)
+        if failed:
+            tally.add(issue.counts.failed_runs, at)
+        if not (run.excused or blameless):
+            tally.add(issue.counts.unasked_runs, at)
+    if failed and at >= issue.streak_broken:
+        tally.add(issue.streak, at)
+    elif event.status == "succeeded" and not failed:
+        break_streak(issue, at)
+    if issue.last and at < issue.last.at:
+        return
+
+    ending = Ending(event.run_id, at, event.status, event.agent_id or issue.agent_id)
+    if at >= issue.fresh_at:
+        if failed:
+            ending.failure = _failure(issue, event, run, rate_limited, at, rules)
+        if verdict:
+            ending.blocked_reason = verdict.blocked_reason
+            ending.gave_up = clipped(verdict.reason) if verdict.gave_up else None
+            ending.lost_race = verdict.token == "RACE"
+            ending.stale_plan = verdict.replan
+    issue.last = ending
+    began = at if run.started_at is None else run.started_at
+    issue.last_began = max(issue.last_began, began)
+    issue.runs = [other for other in issue.runs if not _overtaken(other, run.first_at, began)]
+
+
+def _overtaken(run: Run, first_at: float, began: float) -> bool:
+    """A later run has come and gone with no word from this one, so its end was lost."""
+    return run.last_at < (first_at if run.started_at is None else began)
+
+
+def _failure(
+    issue: Issue, event: RunFinished, run: Run, rate_limited: bool, at: float, rules: Rules
+) -> Failure:
+    code = clipped(event.error_code or ("rate_limited" if rate_limited else event.status), 100)
+    error = clipped(event.error) if event.error else None
+    before = issue.last.failure if issue.last else None
+    again = before if before and before.code == code else None
+    return Failure(
+        code=code,
+        error=error,
+        exit_code=event.exit_code,
+        provider="rate_limited" if rate_limited else _provider_trouble(code, error, rules),
+        streak=tally.count(issue.streak),
+        repeats=again.repeats + 1 if again else 1,
+        since=again.since if again else at,
+        lasted=None if run.started_at is None else at - run.started_at,
+        datasources=event.datasources or run.datasources,
+    )
+
+
+def _provider_trouble(code: str, error: str | None, rules: Rules) -> ProviderTrouble | None:
+    """The code is believed before the text."""
+    for text in (code, error or ""):
+        if _any_of(rules.crash_loop.rate_limit_markers).search(text):
+            return "rate_limited"
+        if _any_of(rules.crash_loop.auth_markers).search(text):
+            return "auth_required"
+    return None
+
+
+@cache
+def _any_of(markers: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches a marker at the start of a word, with any separator between its own words."""
+    spellings = [
+        r"[\W_]*".join(map(re.escape, re.split(r"[\s_-]+", marker)))
+        + (r"(?!\d)" if marker[-1].isdigit() else "")
+        for marker in markers
+    ]
+    return re.compile(rf"(?<![a-z0-9])(?:{'|'.join(spellings) or '(?!)'})", re.IGNORECASE)
+
+
+def _judged(issue: Issue, event: RunFinished, verdict: RunVerdict, now: float) -> RunJudged:
+    return RunJudged(
+        id=derived_id(issue.fleet, issue.issue_id, "run.judged", event.id),
+        time=as_datetime(now),
+        fleet=issue.fleet,
+        issue_id=issue.issue_id,
+        agent_id=event.agent_id or issue.agent_id,
+        run_id=event.run_id,
+        triage=verdict.triage,
+        outcome=verdict.outcome,
+        lying=verdict.lying,
+        reason=_with_status(issue, verdict.triage, verdict.reason),
+        verdict=verdict.token,
+        blocked_reason=verdict.blocked_reason,
+    )
+
+
+def _with_status(issue: Issue, triage: str, reason: str) -> str:
+    if triage == "finished" and issue.status != "closed":
+        return f"{reason.removesuffix('.')}, but the issue is still open."
+    return reason

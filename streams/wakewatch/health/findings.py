@@ -1,0 +1,43 @@
+"""What a rule says when it holds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wakewatch.health.issue import Issue
+from wakewatch.health.moment import NEVER, Moment
+from wakewatch.health.signals import Failure
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas.outputs import Severity, State
+
+
+@dataclass(slots=True)
+class Finding:
+    """A state, its cause and, if it escalates, a severity."""
+
+    state: State
+    cause: str | None = None
+    reason: str | None = None
+    severity: Severity | None = None
+    basis: float = NEVER
+    """The time of the oldest fact that it needs."""
+    run_id: str | None = None
+
+
+Check = Callable[[Issue, Rules, Moment], Finding | None]
+
+WORKING = Finding("working", reason="A run is live.")
+IDLE = Finding("idle", reason="No run is live, and nothing is wrong.")
+UNTRACKED = Finding("untracked", reason="The issue is closed, or no longer an agent's.")
+
+
+def plural(count: int, noun: str) -> str:
+    """ "1 run", "2 runs"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spell_failure(failure: Failure, limit: int = 120) -> str:
+    """A failure's code and the start of its text, on one line."""
+    text = " ".join((failure.error or "").split())
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    return f"{failure.code}: {text}" if text else failure.code

@@ -1,0 +1,75 @@
+"""What an issue's report does to the fleet's records."""
+
+from wakewatch.health.fleet import groups, outages
+from wakewatch.health.fleet.escalations import resolve
+from wakewatch.health.fleet.records import SHARED_FAILURES, Case, Group
+from wakewatch.health.fleet.tags import tags_of
+from wakewatch.health.fleet.view import View
+from wakewatch.health.moment import Moment
+from wakewatch.health.signals import Ending, Report, Standing
+from wakewatch.settings.rules import Rules
+
+
+def on_report(view: View, case: Case, report: Report) -> Ending | None:
+    """Take in the issue's new standing. Gives the ending of a run, if that is what is new."""
+    before, standing = case.standing, report.standing
+    case.issue_id, case.standing = report.issue_id, standing
+    case.labels, case.evidence = report.labels, report.evidence
+    rules = view.rules_of(case)
+    if case.raised and case.raised.follows not in (None, standing.incident_id):
+        resolve(view, case, report.resolution or "expired")
+
+    ending = standing.last
+    known = ending and before.last and before.last.run_id == ending.run_id
+    if known or (ending and ending.at <= view.now - rules.outage.window):
+        ending = None
+    fresh = standing.fresh_at > max(before.fresh_at, view.now - rules.outage.window)
+    succeeded = bool(ending and ending.status == "succeeded" and not ending.failure)
+    _note_activity(view, case, before, ended=ending is not None, succeeded=succeeded)
+    if succeeded or (fresh and standing.fresh_by == "progress"):
+        outages.on_success(view, case, rules)
+    if fresh:
+        case.pardon = None
+    if not _still_belongs(view, case):
+        groups.leave(view, case)
+    view.retag(case, tags_of(case, rules, Moment(view.now)))
+    if ending and ending.failure and not standing.left and rules.policy == "default":
+        outages.on_failure(view, case, ending.failure, rules)
+    return ending
+
+
+def is_spent(case: Case, rules: Rules, moment: Moment) -> bool:
+    """Whether the fleet has no more need of the record."""
+    standing = case.standing
+    if case.tags or case.raised or standing.incident_id or standing.trouble:
+        return False
+    if case.failure and not standing.left:
+        return False
+    return case.pardon is None or moment.passed(case.pardon.granted + rules.window)
+
+
+def _note_activity(
+    view: View, case: Case, before: Standing, *, ended: bool, succeeded: bool
+) -> None:
+    running, was_running = case.standing.running_since, before.running_since
+    if not ended and running == was_running:
+        return
+    fleet = view.fleet(case.fleet)
+    fleet.ran_at = view.now
+    if ended or running is None:
+        agent = view.agent(case.fleet, case.last_agent if ended else before.agent_id)
+        agent.stopped_at = view.now
+        if succeeded:
+            agent.succeeded_at = fleet.succeeded_at = view.now
+
+
+def _still_belongs(view: View, case: Case) -> bool:
+    group, standing = view.find(Group, case.group), case.standing
+    if group is None or standing.left:
+        return False
+    if group.kind in SHARED_FAILURES:
+        cancelled = standing.last is not None and standing.last.status == "cancelled"
+        return case.failure is not None or (cancelled and standing.fresh_at < case.ended)
+    if group.kind == "storm":
+        return standing.incident_id is not None or standing.settling
+    return group.kind == "source_silent" or standing.silent_since is not None

@@ -1,0 +1,192 @@
+"""The fleet stage's records. They are stored, so add fields and never change one."""
+
+import math
+from typing import Literal
+
+from msgspec import field
+
+from wakewatch.health.moment import NEVER
+from wakewatch.health.signals import Charge, Counted, Failure, Labels, Standing, Stored
+from wakewatch.health.tally import Tally
+from wakewatch_schemas.outputs import Action, Severity
+
+GroupKind = Literal[
+    "outage", "agent_failing", "datasource", "mass_silence", "source_silent", "storm", "over_budget"
+]
+SHARED_FAILURES: tuple[GroupKind, ...] = ("outage", "agent_failing", "datasource")
+
+
+class Record(Stored, tag_field="record"):
+    """What every record has."""
+
+    key: bytes
+    fleet: str
+
+
+class Indexed(Record):
+    """A record with a timer, which can be looked up by its tags."""
+
+    tags: list[str] = []
+    due: float = math.inf
+    settings: int = 0
+    """A fingerprint of the settings under which those two were worked out."""
+
+
+class Raised(Stored):
+    """What people have been told about an issue."""
+
+    incident_id: str
+    follows: str | None
+    """The issue's incident with which it ends. None while only the supervisor has a complaint."""
+    severity: Severity
+    action: Action
+    cause: str
+
+
+class Pardon(Stored):
+    """An incident of the fleet explains what happened to the issue up to some time."""
+
+    through: float
+    granted: float
+    grace: float
+    """How long the issue may then stay as it is."""
+    failures: bool = False
+    """The incident was one of shared failures."""
+    earned_since: float | None = None
+
+
+class Tries(Stored):
+    """What the supervisor has done about one issue since its last fresh start."""
+
+    made: int = 0
+    rehearsed: int = 0
+    """Dry runs are counted apart, so that they use up nothing."""
+    last_at: float = NEVER
+    awaited: str | None = None
+    """The class of a real try whose outcome is not known yet."""
+    probe: bool = False
+    audited: str = ""
+    """The last decision that went to the audit, so that none is repeated."""
+    closed: str = ""
+    """The trouble about which there is nothing more to decide."""
+
+
+class Case(Indexed, tag="case"):
+    """An issue that is running, has just run, or is in trouble."""
+
+    issue_id: str = ""
+    standing: Standing = field(default_factory=Standing)
+    labels: Labels = field(default_factory=Labels)
+    evidence: Counted | None = None
+    raised: Raised | None = None
+    group: bytes | None = None
+    """The incident of the fleet that explains its trouble."""
+    listed_in: str | None = None
+    pardon: Pardon | None = None
+    waiting_since: float | None = None
+    """Since when its escalation has waited to see whether an outage is beginning."""
+    tries: Tries | None = None
+    plea: Charge | None = None
+    """The supervisor's own reason to call a person."""
+    to_abort: Charge | None = None
+    aborted: str | None = None
+    """The last run whose abort was asked for."""
+
+    @property
+    def failure(self) -> Failure | None:
+        """How its last run failed, if it did."""
+        return self.standing.last.failure if self.standing.last else None
+
+    @property
+    def ended(self) -> float:
+        """When its last run ended."""
+        return self.standing.last.at if self.standing.last else NEVER
+
+    @property
+    def last_agent(self) -> str | None:
+        """Whose run that was."""
+        return self.standing.last.agent_id if self.standing.last else None
+
+
+class Group(Indexed, tag="group"):
+    """An incident of the fleet."""
+
+    kind: GroupKind = "outage"
+    subject: str | None = None
+    """The agent or data source that it is about."""
+    cause: str = ""
+    reason: str = ""
+    severity: Severity = "high"
+    opened: float = NEVER
+    evidence: Counted = field(default_factory=Counted)
+    last_error: str | None = None
+    agent_name: str | None = None
+    issue_ids: list[str] = []
+    total: int = 0
+    codes: list[str] = []
+    """The error codes that belong to it."""
+    began: float = NEVER
+    last_joined: float = NEVER
+    recovering_since: float | None = None
+    successes: int = 0
+    """Since then."""
+    probed_at: float = NEVER
+
+
+class Purse(Stored):
+    """Spend against a limit."""
+
+    tokens: Tally = []
+    cost_usd: Tally = []
+    spenders: list[str] = []
+    """The issues that spent last."""
+
+
+class Agent(Indexed, tag="agent"):
+    """One agent of one fleet."""
+
+    stopped_at: float = NEVER
+    succeeded_at: float = NEVER
+    purse: Purse = field(default_factory=Purse)
+
+
+class Pace(Stored):
+    """The throttle's memory."""
+
+    rate_limits: Tally = []
+    peak: int = 0
+    """The most runs that were going when one was rate-limited."""
+    limit: int | None = None
+    ceiling: int = 0
+    changed_at: float = NEVER
+
+
+class Fleet(Indexed, tag="fleet"):
+    """One fleet."""
+
+    ran_at: float = NEVER
+    """When a run last started or ended."""
+    succeeded_at: float = NEVER
+    escalations: Tally = []
+    purse: Purse = field(default_factory=Purse)
+    pace: Pace = field(default_factory=Pace)
+    failed_tries: int = 0
+    paused_until: float = NEVER
+    """The breaker is open until then."""
+    blockers: dict[str, Tally] = {}
+    """Runs, by the reason that they were blocked."""
+
+
+class Source(Indexed, tag="source"):
+    """The last word from a producer, about a data source, or on the kill switch."""
+
+    name: str = ""
+    at: float = NEVER
+    """The event's own time, so that an older one changes nothing."""
+    heard: float = NEVER
+    every: float | None = None
+    """How often a producer has promised to be heard from."""
+    off: bool = False
+
+
+AnyRecord = Case | Group | Agent | Fleet | Source

@@ -1,0 +1,56 @@
+"""Many runs falling silent together."""
+
+from wakewatch.health.findings import plural
+from wakewatch.health.fleet import groups
+from wakewatch.health.fleet.records import Case, Group
+from wakewatch.health.fleet.tags import tag
+from wakewatch.health.fleet.view import View
+from wakewatch.health.moment import Moment, as_datetime
+from wakewatch.settings.rules import Rules
+
+
+def detect(view: View, case: Case, rules: Rules) -> None:
+    """A silent run is about to be escalated. If it is one of many, it joins them instead."""
+    rule, since = rules.mass_silence, case.standing.silent_since
+    silent = tag("silent", case.fleet)
+    if since is None or silent not in case.tags:
+        return
+    if group := view.group("mass_silence", case.fleet):
+        if abs(since - group.began) <= rule.window:
+            groups.join(view, group, case)
+        return
+    running = len(view.keys(tag("running", case.fleet)))
+    enough = max(rule.issues, rule.share * running)
+    if len(view.keys(silent)) < enough:
+        return
+    together = [
+        other
+        for other in view.tagged(Case, silent)
+        if abs((other.standing.silent_since or 0.0) - since) <= rule.window
+    ]
+    if len(together) < enough:
+        return
+    group = groups.start(view, "mass_silence", case.fleet)
+    group.began = since
+    when = f"{as_datetime(since):%H:%M} UTC"
+    runs = plural(len(together), "run")
+    if len(together) == running and view.fleet(case.fleet).ran_at <= since + rule.window:
+        group.cause = "source_silent"
+        reason = (
+            f"Nothing has been heard from this fleet since about {when}, with {runs} live; "
+            "check its host, and whatever sends its events."
+        )
+    else:
+        reason = f"{runs} fell silent together at about {when}; look at what they share."
+    groups.announce(view, group, reason, together)
+
+
+def review(view: View, group: Group, moment: Moment) -> None:
+    """End the incident once most of its runs have been back, or over, for a while."""
+    rules = view.rules(group.fleet)
+    if 2 * groups.size(view, group) >= group.total:
+        group.recovering_since = None
+        return
+    group.recovering_since = group.recovering_since or view.now
+    if moment.passed(group.recovering_since + rules.resolve_after):
+        groups.end(view, group, "recovered", rules.mass_silence.grace)

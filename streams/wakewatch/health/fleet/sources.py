@@ -1,0 +1,89 @@
+"""Word from outside the issues: producers' heartbeats, data sources' states, the kill switch."""
+
+from wakewatch.health.fleet import groups
+from wakewatch.health.fleet.records import Case, Group, Source
+from wakewatch.health.fleet.tags import tag
+from wakewatch.health.fleet.view import View, name_of
+from wakewatch.health.issue import clipped
+from wakewatch.health.moment import Moment
+from wakewatch.settings.base import DAY, spell_duration
+from wakewatch_schemas import DatasourceChanged, Event, SourceHeartbeat, SupervisorSwitched
+
+_SWITCH = name_of("switch").encode()
+_REMEMBER = 7 * DAY
+
+
+def on_heartbeat(view: View, event: SourceHeartbeat) -> None:
+    """The producer is alive, or is being retired."""
+    key = name_of("producer", event.fleet, event.producer).encode()
+    if source := _newer(view, key, event):
+        source.name = event.producer
+        source.every = None if event.stopping else event.every_seconds
+
+
+def on_datasource(view: View, event: DatasourceChanged) -> None:
+    """A data source that is down is one incident, for as long as it is down."""
+    if not _newer(view, name_of("datasource", event.source_id).encode(), event):
+        return
+    rules = view.rules(event.fleet)
+    group = view.group("datasource", None, event.source_id)
+    down = event.status not in ("healthy", "degraded")
+    if group and not down:
+        groups.end(view, group, "recovered", rules.outage.grace)
+    elif down and not group and rules.datasource.enabled:
+        group = groups.start(view, "datasource", event.fleet, event.source_id)
+        group.severity, group.last_error = "medium", event.error and clipped(event.error)
+        reason = (
+            f"Data source {event.source_id} is down ({event.status}), and no retry will mend the "
+            "runs that use it; check it, and its repair proposals."
+        )
+        groups.announce(view, group, reason, view.tagged(Case, tag("needs", event.source_id)))
+
+
+def on_switch(view: View, event: SupervisorSwitched) -> None:
+    """The kill switch has been thrown or released."""
+    if source := _newer(view, _SWITCH, event):
+        source.off = not event.enabled
+
+
+def switched_off(view: View) -> bool:
+    """Whether the kill switch is engaged."""
+    switch = view.find(Source, _SWITCH)
+    return switch is not None and switch.off
+
+
+def review(view: View, source: Source, moment: Moment) -> None:
+    """Notice that a producer has stopped, and forget what no longer matters."""
+    rule = view.rules(source.fleet).source_silent
+    allowed = max(rule.escalate_after, rule.missed * (source.every or 0.0))
+    overdue = bool(source.every and rule.enabled and moment.passed(source.heard + allowed))
+    group = view.group("source_silent", source.fleet)
+    view.retag(source, [tag("overdue", source.fleet)] if overdue else [])
+    if group:
+        view.touch(group)
+    elif overdue:
+        reason = (
+            f"{source.name} has sent nothing for {spell_duration(allowed)}, so this fleet is not "
+            "being watched; check that it is running and can reach its platform."
+        )
+        group = groups.start(view, "source_silent", source.fleet)
+        groups.announce(view, group, reason, view.tagged(Case, tag("running", source.fleet)))
+    keep = allowed + rule.expire_after if source.every else _REMEMBER
+    if not source.off and moment.passed(source.heard + keep):
+        view.remove(source)
+        if group and not view.keys(tag("overdue", source.fleet)):
+            groups.end(view, group, "expired", view.rules(source.fleet).mass_silence.grace)
+
+
+def review_silence(view: View, group: Group, moment: Moment) -> None:
+    """End the incident when every producer is back."""
+    if not view.keys(tag("overdue", group.fleet)):
+        groups.end(view, group, "recovered", view.rules(group.fleet).mass_silence.grace)
+
+
+def _newer(view: View, key: bytes, event: Event) -> Source | None:
+    source = view.edit(Source, key, event.fleet)
+    if (at := event.time.timestamp()) < source.at:
+        return None
+    source.at, source.heard = at, view.now
+    return source

@@ -1,0 +1,53 @@
+"""More incidents at once than a person can take one by one."""
+
+from wakewatch.health import tally
+from wakewatch.health.findings import plural
+from wakewatch.health.fleet import groups
+from wakewatch.health.fleet.records import Case, Group
+from wakewatch.health.fleet.tags import tag
+from wakewatch.health.fleet.view import View
+from wakewatch.health.moment import Moment
+from wakewatch.settings.base import spell_duration
+from wakewatch.settings.rules import Rules
+
+_HANDFUL = 0.25
+
+
+def detect(view: View, case: Case, rules: Rules) -> None:
+    """An issue is about to be escalated. If too many are, it joins the storm instead.
+
+    Those that are still settling count too, so that a burst is caught before its first page.
+    """
+    rule = rules.storm
+    if not rule.enabled:
+        return
+    recent = view.fleet(case.fleet).escalations
+    tally.drop(recent, view.now - rule.window)
+    tally.add(recent, view.now)
+    settling = tag("settling", case.fleet)
+    count = tally.count(recent) + len(view.keys(settling))
+    if count < max(rule.issues, rule.share * len(view.keys(tag("running", case.fleet)))):
+        return
+    if group := view.group("storm", case.fleet):
+        groups.join(view, group, case)
+        return
+    cases = [case, *view.tagged(Case, settling)]
+    tally.add(recent, view.now, len(cases) - 1)
+    cause = case.standing.charge.cause if case.standing.charge else "unknown"
+    reason = (
+        f"{plural(count, 'issue')} became stuck within {spell_duration(rule.window)}, the latest "
+        f"by {cause}; look for a common cause, such as a deploy, before taking them one by one."
+    )
+    groups.announce(view, groups.start(view, "storm", case.fleet), reason, cases)
+
+
+def review(view: View, group: Group, moment: Moment) -> None:
+    """End the storm once only a handful are left. Those are then raised by themselves."""
+    rules = view.rules(group.fleet)
+    if groups.size(view, group) > _HANDFUL * rules.storm.issues:
+        group.recovering_since = None
+        return
+    group.recovering_since = group.recovering_since or view.now
+    if moment.passed(max(group.recovering_since, group.last_joined) + rules.resolve_after):
+        view.fleet(group.fleet).escalations.clear()
+        groups.end(view, group, "recovered")

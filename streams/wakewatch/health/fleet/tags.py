@@ -1,0 +1,56 @@
+"""The sets of issues that the fleet's rules ask about. Each issue's record lists those it is in."""
+
+from wakewatch.health.fleet.records import Case
+from wakewatch.health.moment import Moment
+from wakewatch.settings.rules import Rules
+
+
+def tag(name: str, scope: str, detail: str | None = None) -> str:
+    """One set's name.
+
+    | name       | scope       | detail | the issues that                                  |
+    |------------|-------------|--------|--------------------------------------------------|
+    | `running`  | fleet       |        | have a started run                               |
+    | `busy`     | fleet       | agent  | have one, with that agent                        |
+    | `ran`      | fleet       |        | ended one within the outage window               |
+    | `failed`   | fleet       | code   | last failed that way, within the window          |
+    | `refailed` | fleet       | code   | have done so often enough to count for an outage |
+    | `failing`  | fleet       | agent  | last failed with that agent, however long ago    |
+    | `needs`    | data source |        | last failed while using it, within the window    |
+    | `silent`   | fleet       |        | have a silent run, and no incident yet           |
+    | `settling` | fleet       |        | are about to be escalated                        |
+    | `member`   | group's key |        | that incident explains                           |
+    """
+    return f"{name}:{len(scope)}:{scope}:{detail or ''}"
+
+
+def tags_of(case: Case, rules: Rules, moment: Moment) -> list[str]:
+    """The sets that the issue is in at this moment."""
+    fleet, standing, last = case.fleet, case.standing, case.standing.last
+    tags = []
+    if standing.running_since is not None:
+        tags += [tag("running", fleet), tag("busy", fleet, standing.agent_id)]
+    recent = last is not None and not moment.passed(last.at + rules.outage.window)
+    if recent:
+        tags.append(tag("ran", fleet))
+    if case.group:
+        tags.append(tag("member", case.group.decode()))
+    if standing.left or rules.policy == "classic":
+        return tags
+
+    pardoned = case.pardon and last and last.at <= case.pardon.granted
+    if last and last.failure and not pardoned:
+        if last.agent_id and rules.agent_failing.enabled:
+            tags.append(tag("failing", fleet, last.agent_id))
+        if recent and rules.datasource.enabled:
+            tags += [tag("needs", source) for source in last.failure.datasources]
+        if recent and rules.outage.enabled and not case.group:
+            tags.append(tag("failed", fleet, last.failure.code))
+            if last.failure.repeats >= rules.outage.failures:
+                tags.append(tag("refailed", fleet, last.failure.code))
+    if not (case.raised or case.group):
+        if standing.silent_since is not None and rules.mass_silence.enabled and not case.pardon:
+            tags.append(tag("silent", fleet))
+        if standing.settling and rules.storm.enabled:
+            tags.append(tag("settling", fleet))
+    return tags

@@ -1,0 +1,97 @@
+"""The fleet stage's records in memory, with an index, and what they have to say."""
+
+import json
+from collections.abc import Callable, Collection
+from typing import Protocol, TypeVar
+
+from wakewatch.health.fleet.records import Agent, AnyRecord, Case, Fleet, Group, GroupKind, Indexed
+from wakewatch.health.moment import NEVER
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas import EscalationRaised, Output
+
+_R = TypeVar("_R", bound=Indexed)
+
+
+class RulesFor(Protocol):
+    """Gives the rules in force."""
+
+    def __call__(
+        self, fleet: str, agent_id: str | None = None, agent_name: str | None = None
+    ) -> Rules: ...
+
+
+def name_of(*parts: str | None) -> str:
+    """A key or a tag. No text in a part can make it equal to another."""
+    return json.dumps(parts, separators=(",", ":"))
+
+
+class View:
+    """Whoever changes a record calls `touch`, and the record is then looked at again and stored."""
+
+    def __init__(self, rules: RulesFor) -> None:
+        self.rules = rules
+        self.now = NEVER
+        self.records: dict[bytes, AnyRecord] = {}
+        self.touched: dict[bytes, None] = {}
+        self.outputs: list[Output] = []
+        self.incidents: dict[str, Callable[[], EscalationRaised] | None] = {}
+        """The incidents whose summaries have changed. None is one that has ended."""
+        self._tagged: dict[str, set[bytes]] = {}
+
+    def rules_of(self, case: Case) -> Rules:
+        """The rules for that issue."""
+        return self.rules(case.fleet, case.standing.agent_id, case.labels.agent_name)
+
+    def touch(self, record: Indexed) -> None:
+        """Note that the record has changed, or that what it depends on has."""
+        self.touched[record.key] = None
+
+    def find(self, kind: type[_R], key: bytes | None) -> _R | None:
+        """The record with that key, if there is one."""
+        record = self.records.get(key or b"")
+        return record if isinstance(record, kind) else None
+
+    def edit(self, kind: type[_R], key: bytes, fleet: str) -> _R:
+        """The record with that key, made if need be, and touched."""
+        record = self.find(kind, key)
+        if record is None:
+            record = self.records[key] = kind(key, fleet)  # type: ignore[assignment]
+        self.touched[key] = None
+        return record
+
+    def remove(self, record: Indexed) -> None:
+        """Delete the record."""
+        self.retag(record, [])
+        del self.records[record.key]
+        self.touch(record)
+
+    def fleet(self, name: str) -> Fleet:
+        """That fleet's record, to edit."""
+        return self.edit(Fleet, f"fleet:{name}".encode(), name)
+
+    def agent(self, fleet: str, agent_id: str | None) -> Agent:
+        """That agent's record, to edit. Issues that name no agent share one."""
+        return self.edit(Agent, f"agent:{len(fleet)}:{fleet}:{agent_id or ''}".encode(), fleet)
+
+    def group(self, kind: GroupKind, fleet: str | None, subject: str | None = None) -> Group | None:
+        """That incident of the fleet, if it is open."""
+        return self.find(Group, name_of("group", kind, fleet, subject).encode())
+
+    def retag(self, record: Indexed, tags: list[str]) -> None:
+        """Replace the record's tags."""
+        for tag in record.tags:
+            if (keys := self._tagged.get(tag)) and tag not in tags:
+                keys.discard(record.key)
+                if not keys:
+                    del self._tagged[tag]
+        for tag in tags:
+            self._tagged.setdefault(tag, set()).add(record.key)
+        record.tags = tags
+
+    def keys(self, tag: str) -> Collection[bytes]:
+        """The keys of the records with that tag, in no order."""
+        return self._tagged.get(tag, ())
+
+    def tagged(self, kind: type[_R], tag: str) -> list[_R]:
+        """The records with that tag, in the order of their keys."""
+        return [record for key in sorted(self.keys(tag)) if (record := self.find(kind, key))]

@@ -1,0 +1,49 @@
+"""A fresh start: something was delivered, or a person stepped in."""
+
+from typing import Literal
+
+from wakewatch.health import tally
+from wakewatch.health.issue import Issue
+from wakewatch.health.signals import Ending
+from wakewatch.settings.rules import Rules
+
+
+def start_afresh(
+    issue: Issue, by: Literal["progress", "human"], at: float, now: float, rules: Rules
+) -> None:
+    """Clear what was counted up to `at`, restart the timers, and resolve the incident."""
+    issue.note(at, by)
+    if by == "progress":
+        issue.last_progress = max(at, issue.last_progress or at)
+        tally.drop(issue.meter.runs, at)
+    if at < issue.fresh_at:
+        return
+    issue.fresh_at, issue.fresh_by = at, by
+    if rules.policy == "default":
+        issue.counts.drop(at)
+    break_streak(issue, at)
+    if (last := issue.last) and last.at <= at:
+        issue.last = Ending(last.run_id, last.at, last.status, last.agent_id)
+    if issue.wanted_since is not None:
+        issue.wanted_since = now
+    for run in issue.runs:
+        if run.first_at <= at:
+            run.last_sign, run.loop, run.excused = now, None, True
+    _end_incident(issue, by, at)
+
+
+def break_streak(issue: Issue, at: float) -> None:
+    """No failure up to that time is part of a streak any more."""
+    issue.streak_broken = max(issue.streak_broken, at)
+    tally.drop(issue.streak, at)
+
+
+def _end_incident(issue: Issue, by: Literal["progress", "human"], at: float) -> None:
+    incident = issue.incident
+    if incident and incident.charge and at < incident.charge.basis:
+        return  # it came late, and what has happened since is charge enough
+    issue.settling = {name: since for name, since in issue.settling.items() if name == "backstop"}
+    if incident and incident.backstop:
+        incident.charge = incident.cause = None
+    elif incident:
+        issue.incident, issue.resolution = None, by

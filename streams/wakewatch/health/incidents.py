@@ -1,0 +1,105 @@
+"""An issue's incident: opened by a charge that has settled, and ended once.
+
+| it has            | it ends                                                                |
+|-------------------|------------------------------------------------------------------------|
+| a policy's charge | at a fresh start, or once the charge has been gone a while with no run |
+| a backstop's      | after a long time with no spend and no run                             |
+| both              | when both have ended                                                   |
+
+Whether and when a person hears of it is for the fleet stage to say.
+"""
+
+from wakewatch.health.findings import Finding
+from wakewatch.health.issue import Incident, Issue, Meter
+from wakewatch.health.moment import Moment, derived_id
+from wakewatch.health.settling import settled, withdraw
+from wakewatch.health.signals import Charge
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas.outputs import Resolution, Severity
+
+_AGE_OUT = ("recovery_loop", "churn")
+
+
+def review_incident(
+    issue: Issue, findings: list[Finding], limit: Finding | None, rules: Rules, moment: Moment
+) -> None:
+    """Bring the incident in line with the policy's findings and the backstop's."""
+    if issue.incident and issue.incident.frozen:
+        return
+    escalating = [finding for finding in findings if finding.severity]
+    if not (escalating or limit or issue.incident or issue.settling):
+        return
+    _review_charge(issue, escalating, rules, moment)
+    _review_backstop(issue, limit, rules, moment)
+    if incident := issue.incident:
+        gone = incident.cause is None or _stayed_calm(issue, incident, rules, moment)
+        if gone and incident.backstop is None:
+            issue.incident, issue.resolution = None, _resolution(issue, incident)
+
+
+def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment: Moment) -> None:
+    standing = issue.incident.charge if issue.incident else None
+    if not (escalating and issue.tracked):
+        # A loop that closes and reopens every few seconds must still get to settle.
+        if not escalating or moment.passed(issue.tracked_changed + rules.settle):
+            withdraw(issue, "charge", "high")
+        if issue.incident:
+            issue.incident.charge = None
+        return
+    if issue.incident:
+        issue.incident.calm_since = None
+    worst = max(escalating, key=lambda finding: finding.severity == "high")
+    severity: Severity = worst.severity or "medium"
+    if standing is None:
+        if not settled(issue, "charge", rules, moment):
+            return
+    elif severity == "medium" or standing.severity == "high":
+        withdraw(issue, "high")
+    elif not settled(issue, "high", rules, moment):
+        severity = "medium"
+    incident = _opened(issue, moment)
+    incident.charge = _charge(worst, severity, max(finding.basis for finding in escalating))
+    incident.cause = worst.cause
+
+
+def _review_backstop(issue: Issue, limit: Finding | None, rules: Rules, moment: Moment) -> None:
+    standing = issue.incident.backstop if issue.incident else None
+    severity = limit.severity if limit else None
+    if not (limit and severity) or (standing and standing.severity in (severity, "high")):
+        withdraw(issue, "backstop")
+    elif settled(issue, "backstop", rules, moment):
+        _opened(issue, moment).backstop = _charge(limit, severity, moment.now)
+        return
+    busy_until = max(issue.idle_since, issue.meter.last_spend, standing.basis if standing else 0.0)
+    if standing and not issue.runs and moment.passed(busy_until + rules.backstop_quiet):
+        _opened(issue, moment).backstop = None
+        issue.meter = Meter()
+        withdraw(issue, "backstop")
+
+
+def _stayed_calm(issue: Issue, incident: Incident, rules: Rules, moment: Moment) -> bool:
+    still_failing = issue.tracked and issue.last is not None and issue.last.failure is not None
+    returning = issue.tracked and "charge" in issue.settling
+    if incident.charge or still_failing or returning or issue.runs:
+        incident.calm_since = None
+        return False
+    if incident.calm_since is None:
+        incident.calm_since = moment.now
+    return moment.passed(max(incident.calm_since, issue.idle_since) + rules.resolve_after)
+
+
+def _resolution(issue: Issue, incident: Incident) -> Resolution:
+    if not issue.tracked:
+        return "closed" if issue.status == "closed" else "handed_off"
+    return "expired" if incident.cause in _AGE_OUT else "recovered"
+
+
+def _opened(issue: Issue, moment: Moment) -> Incident:
+    if issue.incident is None:
+        name = derived_id(issue.fleet, issue.issue_id, "incident", moment.now, str(issue.signals))
+        issue.incident = Incident(name)
+    return issue.incident
+
+
+def _charge(finding: Finding, severity: Severity, basis: float) -> Charge:
+    return Charge(finding.cause or "", severity, finding.reason or "", basis, finding.run_id)

@@ -1,0 +1,230 @@
+"""The record of one issue. It is stored, so add fields and never change one.
+
+Its size is bounded whatever the issue does. Times that start a timer are read from the clock, and
+times that order facts are the events' own; they differ only for an event that came late.
+"""
+
+import math
+from typing import Literal
+
+from msgspec import field
+
+from wakewatch.health import tally
+from wakewatch.health.moment import NEVER, as_datetime
+from wakewatch.health.recent import Recent
+from wakewatch.health.signals import Charge, Counted, Ending, Labels, Stored
+from wakewatch.health.tally import Tally
+from wakewatch.verdicts.loops import LoopState
+from wakewatch_schemas.events import Actor, Assignee, IssueStatus
+from wakewatch_schemas.outputs import Evidence, Resolution, State
+from wakewatch_schemas.summaries import MomentKind
+
+MAX_LIVE_RUNS = 16
+MAX_TEXT = 500
+MAX_TIMELINE = 48
+
+
+class Run(Stored):
+    """A run that is queued or started, and not finished."""
+
+    id: str
+    first_at: float
+    """The time of its first event."""
+    last_at: float
+    """The time of its latest."""
+    last_sign: float
+    """When it was queued, or last showed life, by the clock."""
+    started_at: float | None = None
+    running_since: float = NEVER
+    """When it started, by the clock, moved on by any time that it was paused."""
+    excused: bool = False
+    """A person, a timer or the end of a wait asked for it, or it has delivered."""
+    loop: LoopState | None = None
+    datasources: list[str] = []
+
+
+class Counts(Stored):
+    """What has happened within the window and since the last fresh start."""
+
+    wakes: Tally = []
+    untimed_wakes: Tally = []
+    recovery_wakes: Tally = []
+    runs: Tally = []
+    failed_runs: Tally = []
+    unasked_runs: Tally = []
+    tokens: Tally = []
+    cost_usd: Tally = []
+
+    def drop(self, through: float) -> None:
+        """Forget everything up to and including that time."""
+        for name in self.__struct_fields__:
+            if (counted := getattr(self, name)) and counted[0] <= through:
+                tally.drop(counted, through)
+
+
+class Meter(Stored):
+    """The backstop's counts, which no fresh start clears."""
+
+    runs: Tally = []
+    """Since the last progress."""
+    tokens: Tally = []
+    cost_usd: Tally = []
+    last_spend: float = NEVER
+
+
+class Wait(Stored):
+    """A declared wait."""
+
+    since: float
+    by: Actor
+    until: float | None = None
+    """When the next run is due."""
+
+    def pauses(self, run: Run) -> bool:
+        """Whether the run is held up on purpose. A run that declared the wait itself should end."""
+        return self.until is None and self.by != "agent" and self.since >= run.last_sign
+
+
+class Incident(Stored):
+    """An open incident, whether or not the fleet stage has let it through."""
+
+    id: str
+    cause: str | None = None
+    """Of the policy's latest charge. A fresh start clears it."""
+    charge: Charge | None = None
+    backstop: Charge | None = None
+    calm_since: float | None = None
+    frozen: bool = False
+    """The settings have changed, and nothing has happened since."""
+
+
+class Unreported(Stored):
+    """Spend that the fleet stage has not been told of."""
+
+    since: float
+    tokens: float = 0.0
+    cost_usd: float = 0.0
+
+
+class Issue(Stored):
+    """Facts first, then what has been made of them."""
+
+    fleet: str
+    issue_id: str
+    agent_id: str | None = None
+    labels: Labels = field(default_factory=Labels)
+    changed_at: dict[str, float] = {}
+    """When each field was last set, so that a late event undoes no newer fact."""
+    status: IssueStatus = "open"
+    assignee: Assignee = "agent"
+    wait: Wait | None = None
+    status_since: float = NEVER
+    held_since: float | None = None
+    """When a person took it."""
+    tracked_changed: float = NEVER
+    """When it last became, or ceased to be, an agent's open issue."""
+    last_event: float = NEVER
+
+    runs: list[Run] = []
+    last: Ending | None = None
+    last_began: float = NEVER
+    """When the last finished run started."""
+    idle_since: float = NEVER
+    """When a run last ended, by the clock."""
+    wanted_since: float | None = None
+    """A run has been expected since then."""
+    asked: bool = False
+    """The next run is one that a person, a timer or the end of a wait asked for."""
+
+    fresh_at: float = NEVER
+    fresh_by: Literal["progress", "human"] | None = None
+    last_progress: float | None = None
+    counts: Counts = field(default_factory=Counts)
+    streak: Tally = []
+    """Failures in a row. They do not age out."""
+    streak_broken: float = NEVER
+    meter: Meter = field(default_factory=Meter)
+    unreported: Unreported | None = None
+    timeline: list[tuple[float, MomentKind]] = []
+
+    seen: Recent = field(default_factory=Recent)
+    """Ids of events, and of finished runs. Telemetry is kept apart, lest it crowd them out."""
+    seen_telemetry: Recent = field(default_factory=Recent)
+    seen_digests: Recent = field(default_factory=Recent)
+
+    state: State | None = None
+    cause: str | None = None
+    reason: str | None = None
+    state_since: float = NEVER
+    settling: dict[str, float] = {}
+    """Since when each thing that has yet to be published has held."""
+    incident: Incident | None = None
+    resolution: Resolution | None = None
+    """Of an incident whose end has yet to be reported."""
+    reported: bytes = b""
+    """A fingerprint of the standing that was last reported."""
+    signals: int = 0
+    summarised: float = NEVER
+    due: float = math.inf
+    settings: int = 0
+    """A fingerprint of the settings under which `due` was worked out."""
+
+    @property
+    def tracked(self) -> bool:
+        """Only an open issue that an agent owns has a state."""
+        return self.status != "closed" and self.assignee == "agent"
+
+    @property
+    def started(self) -> list[Run]:
+        """The live runs that have started."""
+        return [run for run in self.runs if run.started_at is not None]
+
+    def run(self, run_id: str) -> Run | None:
+        """The live run with that id."""
+        for run in self.runs:
+            if run.id == run_id:
+                return run
+        return None
+
+    def is_newest(self, name: str, at: float) -> bool:
+        """Whether a value of that time may set the field. If so, it is taken to have."""
+        if at < self.changed_at.get(name, NEVER):
+            return False
+        self.changed_at[name] = at
+        return True
+
+    def note(self, at: float, kind: MomentKind) -> None:
+        """Add to the timeline, which keeps the latest moments."""
+        self.timeline.append((at, kind))
+        del self.timeline[:-MAX_TIMELINE]
+
+    def counted(self) -> Counted:
+        """The counts, summed."""
+        counts = self.counts
+        return Counted(
+            wakes=tally.count(counts.wakes),
+            recovery_wakes=tally.count(counts.recovery_wakes),
+            runs=tally.count(counts.runs),
+            failed_runs=tally.count(counts.failed_runs),
+            tokens=min(tally.count(counts.tokens), 2**53),
+            cost_usd=round(tally.total(counts.cost_usd), 6),
+            last_progress=self.last_progress,
+        )
+
+
+def as_evidence(counted: Counted) -> Evidence:
+    """The counts, on the wire."""
+    return Evidence(
+        wakes=counted.wakes,
+        recovery_wakes=counted.recovery_wakes,
+        runs=counted.runs,
+        failed_runs=counted.failed_runs,
+        tokens=counted.tokens,
+        cost_usd=counted.cost_usd,
+        last_progress=None if counted.last_progress is None else as_datetime(counted.last_progress),
+    )
+
+
+def clipped(text: str, limit: int = MAX_TEXT) -> str:
+    """A producer's text, short enough to keep."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"

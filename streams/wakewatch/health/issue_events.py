@@ -1,0 +1,135 @@
+"""What wakes, progress and updates do to an issue's record.
+
+Each function takes the event's own time, `at`, and the clock, `now`, which is later only when the
+event is late.
+"""
+
+from msgspec.structs import replace
+
+from wakewatch.health import tally
+from wakewatch.health.fresh_start import start_afresh
+from wakewatch.health.issue import Issue, Wait, clipped
+from wakewatch.health.signals import Labels
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas import Event, IssueUpdated, Progress, RunQueued, RunStarted, Wakeup
+
+_MAX_URL = 2000
+
+
+def counts_at(issue: Issue, at: float, rules: Rules) -> bool:
+    """A late event from before the last fresh start has been forgiven already."""
+    return at >= issue.fresh_at or rules.policy == "classic"
+
+
+def follow_agent(issue: Issue, event: Event, at: float) -> None:
+    """The issue is with the agent that was last woken, started or assigned."""
+    moves = isinstance(event, Wakeup | RunQueued | RunStarted | IssueUpdated)
+    if event.agent_id and (issue.agent_id is None or (moves and issue.is_newest("agent", at))):
+        if issue.agent_id not in (None, event.agent_id):
+            issue.labels = replace(issue.labels, agent_name=None)
+        issue.agent_id = event.agent_id
+
+
+def is_recovery(wake: Wakeup, rules: Rules) -> bool:
+    """Whether the platform is retrying unfinished work."""
+    reason = (wake.reason or "").lower()
+    if rules.policy == "classic":
+        markers = rules.classic.recovery_markers
+        return any(marker in reason for marker in markers) if reason else bool(wake.recovery)
+    if wake.source == "human":
+        return False
+    if wake.recovery is not None:
+        return wake.recovery
+    return any(marker in reason for marker in rules.recovery_markers)
+
+
+def on_wakeup(issue: Issue, wake: Wakeup, at: float, now: float, rules: Rules) -> None:
+    """Count the wake, and expect a run of it."""
+    recovery = is_recovery(wake, rules)
+    if wake.source == "human":
+        start_afresh(issue, "human", at, now, rules)
+    else:
+        issue.note(at, "recovery_wake" if recovery else "wake")
+    if counts_at(issue, at, rules):
+        tally.add(issue.counts.wakes, at)
+        if wake.source != "timer":
+            tally.add(issue.counts.untimed_wakes, at)
+        if recovery:
+            tally.add(issue.counts.recovery_wakes, at)
+    if wake.outcome == "accepted":
+        _expect_run(issue, wake.source in ("human", "timer"), at, now, rules)
+
+
+def _expect_run(issue: Issue, asked: bool, at: float, now: float, rules: Rules) -> None:
+    # Producers' clocks differ, and a wake may come late: its run can be here already.
+    for run in issue.started:
+        if run.started_at is not None and run.started_at >= at - rules.clock_slack:
+            run.excused |= asked
+            issue.asked |= asked and run.started_at < at
+            return
+    if issue.last and issue.last_began >= at:
+        if asked:
+            tally.remove_first_after(issue.counts.unasked_runs, at)
+        return
+    issue.asked |= asked
+    planned = issue.wait is not None and (issue.wait.until or 0.0) > now and not asked
+    if issue.wanted_since is None and issue.tracked and not planned:
+        issue.wanted_since = now
+
+
+def on_progress(issue: Issue, progress: Progress, at: float, now: float, rules: Rules) -> None:
+    """Start afresh, unless the same thing has been delivered before."""
+    if progress.digest is None or issue.seen_digests.add(progress.digest, at):
+        start_afresh(issue, "progress", at, now, rules)
+
+
+def on_update(issue: Issue, update: IssueUpdated, at: float, now: float, rules: Rules) -> None:
+    """Take the fields given, unless newer ones are known."""
+    was_tracked = issue.tracked
+    for name in Labels.__struct_fields__:
+        if (text := getattr(update, name)) is not None and issue.is_newest(name, at):
+            kept = clipped(text, _MAX_URL) if name == "url" else clipped(text)
+            issue.labels = replace(issue.labels, **{name: kept})
+    if (update.status or update.waiting_until) and issue.is_newest("status", at):
+        _set_status(issue, update, at, now)
+
+    handed_off = update.assignee == "human" and issue.assignee != "human"
+    handed_back = False
+    if update.assignee and issue.is_newest("assignee", at):
+        issue.assignee = update.assignee
+        if handed_off:
+            issue.held_since = at
+        elif update.assignee != "human" and issue.held_since is not None:
+            handed_back = at >= issue.held_since + rules.hand_back_after
+            issue.held_since = None
+    if issue.tracked != was_tracked:
+        issue.tracked_changed, issue.wanted_since = now, None
+    if handed_back or (update.by == "human" and not handed_off):
+        start_afresh(issue, "human", at, now, rules)
+
+
+def _set_status(issue: Issue, update: IssueUpdated, at: float, now: float) -> None:
+    before = issue.wait
+    if update.status and update.status != issue.status:
+        issue.status, issue.status_since = update.status, now
+    until = update.waiting_until.timestamp() if update.waiting_until else None
+    if update.status == "waiting" or (until and issue.status in ("open", "waiting")):
+        unchanged = before and until is None and (before.until is None or before.until > at)
+        if not unchanged:
+            issue.wait = Wait(now, update.by, until)
+        issue.wanted_since = None
+    elif before:
+        issue.wait = None
+        _resume(issue, before, update, now)
+
+
+def _resume(issue: Issue, wait: Wait, update: IssueUpdated, now: float) -> None:
+    """A declared wait has been ended: paused runs go on, or else a run is expected."""
+    for run in issue.runs:
+        if wait.pauses(run):
+            run.running_since += now - wait.since
+            run.last_sign = now
+    if update.status == "open" and not issue.started:
+        # Agents that pass an issue to and fro end one another's waits. That asks for nothing.
+        issue.asked |= update.by != "agent"
+        issue.wanted_since = issue.wanted_since or now

@@ -1,0 +1,41 @@
+"""Time, as the rules see it."""
+
+import json
+import math
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+NEVER = -math.inf
+
+
+class Moment:
+    """The time of one judgement, which learns when the next is due.
+
+    A rule never sets a timer. It asks whether a time has `passed`, and the earliest time for which
+    the answer was no is the first at which any answer can change.
+    """
+
+    __slots__ = ("next", "now")
+
+    def __init__(self, now: float) -> None:
+        self.now = now
+        self.next = math.inf
+
+    def passed(self, time: float) -> bool:
+        """Whether that time has come. If not, there will be another judgement then."""
+        if time <= self.now:
+            return True
+        if time < self.next:
+            self.next = time
+        return False
+
+
+def as_datetime(time: float) -> datetime:
+    """Epoch seconds as a time on the wire."""
+    return datetime.fromtimestamp(time, UTC)
+
+
+def derived_id(*parts: str | float | None) -> str:
+    """An id that depends on nothing but the parts. A float is a time, taken to the microsecond."""
+    exact = [round(part * 1e6) if isinstance(part, float) else part for part in parts]
+    return blake2b(json.dumps(exact).encode(), digest_size=12).hexdigest()

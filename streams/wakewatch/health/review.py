@@ -1,0 +1,157 @@
+"""One judgement of one issue: its state, its incident, and what the fleet stage must be told."""
+
+from hashlib import blake2b
+
+import msgspec
+
+from wakewatch.health import backstop, classic, policy
+from wakewatch.health.findings import UNTRACKED, Finding
+from wakewatch.health.incidents import review_incident
+from wakewatch.health.issue import Issue, as_evidence
+from wakewatch.health.moment import Moment, as_datetime, derived_id
+from wakewatch.health.settling import settled, withdraw
+from wakewatch.health.signals import Report, Signal, Spend, Standing, Trouble, TroubleKind
+from wakewatch.settings.rules import Rules
+from wakewatch_schemas import HealthChanged
+
+_FORGOTTEN = Finding("untracked", reason="Nothing has been heard of the issue for a long time.")
+_MENDABLE: dict[str | None, TroubleKind] = {
+    "stranded": "stranded",
+    "never_started": "never_started",
+    "dropped": "dropped",
+}
+_PROBLEMS = ("zombie", "stalled")
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Review(msgspec.Struct, gc=False):
+    """What a judgement has to say."""
+
+    change: HealthChanged | None
+    signals: list[Signal]
+    forget: bool
+
+
+def review(issue: Issue, key: bytes, rules: Rules, now: float, event_id: str | None) -> Review:
+    """Judge the issue, after an event or at its timer, and set when it is next due."""
+    moment = Moment(now)
+    if not issue.tracked:
+        _drop_lost_runs(issue, rules, moment)
+    if rules.policy == "classic":
+        issue.counts.drop(now - rules.classic.window)
+        findings, limit = classic.findings(issue, rules, moment), None
+    else:
+        issue.counts.drop(now - rules.window)
+        findings = policy.findings(issue, rules, moment)
+        limit = backstop.finding(issue, rules, moment)
+    review_incident(issue, findings, limit, rules, moment)
+
+    forget = moment.passed(_forget_at(issue, rules))
+    if forget and issue.incident:
+        issue.incident, issue.resolution = None, "expired"
+    shown = UNTRACKED if not issue.tracked else _FORGOTTEN if forget else findings[0]
+    change = _change(issue, shown, now, event_id) if _is_news(issue, shown, rules, moment) else None
+    standing = Standing(left="expired") if forget else _standing(issue, findings)
+    signals = [*_report(issue, key, standing, now), *_spend(issue, key, rules, moment)]
+    issue.due = moment.next
+    return Review(change, signals, forget)
+
+
+def _drop_lost_runs(issue: Issue, rules: Rules, moment: Moment) -> None:
+    """Once the issue is out of the agent's hands, a run that says nothing is taken to be over."""
+    issue.runs = [
+        run for run in issue.runs if not moment.passed(run.last_sign + rules.backstop_quiet)
+    ]
+
+
+def _forget_at(issue: Issue, rules: Rules) -> float:
+    if not issue.tracked:
+        return issue.last_event + rules.forget_closed_after
+    due = issue.wait.until if issue.wait and issue.wait.until else issue.last_event
+    return max(issue.last_event, due) + rules.forget_open_after
+
+
+def _is_news(issue: Issue, finding: Finding, rules: Rules, moment: Moment) -> bool:
+    """Good news is told at once. Bad news, and a new cause for it, must settle."""
+    differs = (finding.state, finding.cause) != (issue.state, issue.cause)
+    claim = None
+    if differs and finding.state in _PROBLEMS:
+        claim = "cause" if finding.state == issue.state else finding.state
+    if issue.settling:
+        withdraw(issue, *(other for other in (*_PROBLEMS, "cause") if other != claim))
+    if not differs:
+        issue.reason = finding.reason
+    return settled(issue, claim, rules, moment) if claim else differs
+
+
+def _change(issue: Issue, finding: Finding, now: float, event_id: str | None) -> HealthChanged:
+    previous = issue.state
+    if finding.state != previous:
+        issue.state_since = now
+    issue.state, issue.cause, issue.reason = finding.state, finding.cause, finding.reason
+    return HealthChanged(
+        id=derived_id(issue.fleet, issue.issue_id, "health.changed", now, event_id),
+        time=as_datetime(now),
+        fleet=issue.fleet,
+        issue_id=issue.issue_id,
+        agent_id=issue.agent_id,
+        state=finding.state,
+        previous=previous,
+        cause=finding.cause,
+        evidence=as_evidence(issue.counted()),
+        reason=finding.reason,
+    )
+
+
+def _standing(issue: Issue, findings: list[Finding]) -> Standing:
+    standing = Standing(
+        agent_id=issue.agent_id, fresh_at=issue.fresh_at, fresh_by=issue.fresh_by, last=issue.last
+    )
+    if started := issue.started:
+        standing.running_since = min(run.running_since for run in started)
+    if incident := issue.incident:
+        standing.incident_id = incident.id
+        standing.charge, standing.backstop = incident.charge, incident.backstop
+    if not issue.tracked:
+        standing.left = "closed" if issue.status == "closed" else "handed_off"
+        return standing
+    standing.settling = "charge" in issue.settling
+    for finding in findings:
+        if finding.cause == "silent_run":
+            standing.silent_since = finding.basis
+        elif finding.cause in _MENDABLE and standing.trouble is None:
+            standing.trouble = Trouble(_MENDABLE[finding.cause], finding.basis)
+    if (last := issue.last) and (last.blocked_reason or last.stale_plan):
+        standing.trouble = Trouble("blocked", last.at)
+    elif last and last.lost_race and not (issue.runs or issue.wait or issue.wanted_since):
+        standing.trouble = Trouble("race", last.at)
+    return standing
+
+
+def _report(issue: Issue, key: bytes, standing: Standing, now: float) -> list[Report]:
+    troubled = standing.incident_id or standing.trouble or standing.settling
+    if not (issue.reported or troubled or standing.last or standing.running_since):
+        return []
+    fingerprint = blake2b(_encode(standing), digest_size=8).digest()
+    if fingerprint == issue.reported:
+        return []
+    issue.reported = fingerprint
+    issue.signals += 1
+    resolution, issue.resolution = issue.resolution, None
+    evidence = issue.counted() if troubled or (issue.last and issue.last.failure) else None
+    report = Report(
+        now, key, issue.signals, issue.fleet, issue.issue_id, standing, issue.labels, evidence
+    )
+    report.resolution = resolution
+    return [report]
+
+
+def _spend(issue: Issue, key: bytes, rules: Rules, moment: Moment) -> list[Spend]:
+    """Spend is summed for as long as a problem takes to settle, and then reported."""
+    spent = issue.unreported
+    if spent is None or not moment.passed(spent.since + rules.settle):
+        return []
+    issue.unreported = None
+    issue.signals += 1
+    sender = (moment.now, key, issue.signals, issue.fleet, issue.issue_id)
+    return [Spend(*sender, issue.agent_id, issue.labels.agent_name, spent.tokens, spent.cost_usd)]

@@ -1,0 +1,158 @@
+"""What the issue stage tells the fleet stage.
+
+These are stored, so add fields and never change one. A signal shares its parts with the issue's
+record, so a part is replaced and never changed in place once it has been sent.
+"""
+
+from typing import Literal
+
+import msgspec
+
+from wakewatch.health.moment import NEVER
+from wakewatch_schemas.events import RunStatus
+from wakewatch_schemas.outputs import Resolution, Severity
+
+ProviderTrouble = Literal["rate_limited", "auth_required"]
+TroubleKind = Literal["never_started", "dropped", "stranded", "blocked", "race"]
+
+
+class Stored(msgspec.Struct, omit_defaults=True, gc=False):
+    """Part of a stored record. A field that is absent takes its default."""
+
+
+class Failure(Stored):
+    """How a run failed."""
+
+    code: str
+    """The error code, or the status where there was none."""
+    error: str | None = None
+    exit_code: int | None = None
+    provider: ProviderTrouble | None = None
+    streak: int = 1
+    """Failures in a row, of any kind."""
+    repeats: int = 1
+    """Failures in a row with this code."""
+    since: float = NEVER
+    """When the first of those ended."""
+    lasted: float | None = None
+    datasources: list[str] = []
+
+
+class Ending(Stored):
+    """How an issue's last run ended."""
+
+    run_id: str
+    at: float
+    status: RunStatus
+    agent_id: str | None = None
+    failure: Failure | None = None
+    """Gone after a fresh start, like the fields below."""
+    blocked_reason: str | None = None
+    gave_up: str | None = None
+    """The evidence that the agent has stopped for good."""
+    lost_race: bool = False
+    stale_plan: bool = False
+
+
+class Charge(Stored):
+    """A reason to escalate that has settled."""
+
+    cause: str
+    severity: Severity
+    reason: str
+    basis: float = NEVER
+    """It would stand even if everything before this time were forgiven."""
+    run_id: str | None = None
+
+
+class Trouble(Stored):
+    """Something that the supervisor may be able to mend."""
+
+    kind: TroubleKind
+    since: float
+
+
+class Standing(Stored):
+    """All that the fleet stage needs to know of an issue. It is sent whenever it changes."""
+
+    agent_id: str | None = None
+    left: Literal["closed", "handed_off", "expired"] | None = None
+    """Why the issue is no longer tracked."""
+    fresh_at: float = NEVER
+    fresh_by: Literal["progress", "human"] | None = None
+    running_since: float | None = None
+    silent_since: float | None = None
+    last: Ending | None = None
+    trouble: Trouble | None = None
+    settling: bool = False
+    """A charge is about to be made, unless it flickers out."""
+    incident_id: str | None = None
+    charge: Charge | None = None
+    """The policy's, while it holds."""
+    backstop: Charge | None = None
+
+
+class Counted(Stored):
+    """The evidence, as it goes out."""
+
+    wakes: int = 0
+    recovery_wakes: int = 0
+    runs: int = 0
+    failed_runs: int = 0
+    tokens: int = 0
+    cost_usd: float = 0.0
+    last_progress: float | None = None
+
+
+class Labels(Stored):
+    """What a person knows an issue by."""
+
+    identifier: str | None = None
+    title: str | None = None
+    url: str | None = None
+    agent_name: str | None = None
+
+
+class _Signal(Stored, tag_field="signal"):
+    time: float
+    """The sender's clock, which never goes back."""
+    key: bytes
+    sequence: int
+    """Orders one issue's signals that have the same time."""
+    fleet: str
+
+    @property
+    def order(self) -> tuple[float, bytes, int]:
+        """The one order in which the fleet stage takes signals, however they were partitioned."""
+        return self.time, self.key, self.sequence
+
+
+class Report(_Signal, tag="report"):
+    """An issue's standing has changed."""
+
+    issue_id: str
+    standing: Standing
+    labels: Labels
+    evidence: Counted | None = None
+    """Sent when the issue is in trouble."""
+    resolution: Resolution | None = None
+    """Why the incident in the previous report is over."""
+
+
+class Spend(_Signal, tag="spend"):
+    """What an issue has spent since its last such signal. Sent only where a limit is set."""
+
+    issue_id: str
+    agent_id: str | None
+    agent_name: str | None
+    tokens: float
+    cost_usd: float
+
+
+class Notice(_Signal, tag="notice"):
+    """An input that is about no issue, passed on as it came."""
+
+    event: bytes
+
+
+Signal = Report | Spend | Notice

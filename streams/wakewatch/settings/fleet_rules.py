@@ -1,0 +1,78 @@
+"""The rules about what only the fleet can see, within `[rules]`."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from wakewatch.settings.base import DAY, HOUR, MINUTE, Duration, Section
+
+Threshold = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rule(Section):
+    """A rule that has no numbers of its own."""
+
+    enabled: bool = True
+    """Whether the rule applies."""
+
+
+class OutageRule(Rule):
+    """Many issues fail in the same way."""
+
+    window: Duration = 30 * MINUTE
+    """How close together the failures must be."""
+    issues: Threshold = 3
+    """How many issues must share the error code."""
+    share: Share = 0.5
+    """What share they must be of the issues that were running."""
+    failures: Threshold = 2
+    """How many times running each must have failed with it."""
+    patience: Duration = 5 * MINUTE
+    """How long an issue's escalation may wait while enough others have failed that way once."""
+    grace: Duration = 2 * HOUR
+    """How long after the outage an issue may go without a new run before it is raised."""
+    expire_after: Duration = DAY
+    """When an outage ends for want of any run at all."""
+
+
+class AgentFailingRule(Rule):
+    """One agent fails on all of its issues."""
+
+    issues: Threshold = 3
+    """On how many issues, at least."""
+
+
+class MassSilenceRule(Rule):
+    """Many runs fall silent together."""
+
+    window: Duration = 10 * MINUTE
+    """How close together their last signs of life must be."""
+    issues: Threshold = 5
+    """How many runs, at least."""
+    share: Share = 0.25
+    """What share they must be of the issues that are running."""
+    grace: Duration = 30 * MINUTE
+    """How long after the others are back a run may stay silent before it is raised."""
+
+
+class SourceSilentRule(Rule):
+    """A producer that sends `source.heartbeat` stops."""
+
+    missed: Threshold = 3
+    """How many heartbeats it must have missed."""
+    escalate_after: Duration = 10 * MINUTE
+    """How long it must have been silent, at least."""
+    expire_after: Duration = DAY
+    """When it is taken to have been retired."""
+
+
+class StormRule(Rule):
+    """More incidents than a person can take one by one."""
+
+    window: Duration = 10 * MINUTE
+    """How close together they must be."""
+    issues: Threshold = 20
+    """How many, at least."""
+    share: Share = 0.1
+    """What share they must be of the issues that are running."""

@@ -1,0 +1,71 @@
+"""Advice on a fleet's parallelism: halved on rate limits or a storm, and grown back by ones."""
+
+from wakewatch.health import tally
+from wakewatch.health.fleet.records import Fleet, Pace
+from wakewatch.health.fleet.tags import tag
+from wakewatch.health.fleet.view import View
+from wakewatch.health.moment import as_datetime, derived_id
+from wakewatch.settings.supervisor import SupervisorSettings
+from wakewatch.supervisor import audit
+from wakewatch_schemas import Throttle
+
+
+def note_rate_limit(view: View, name: str) -> None:
+    """A run of that fleet has just been rate-limited."""
+    pace = view.fleet(name).pace
+    tally.add(pace.rate_limits, view.now)
+    pace.peak = max(pace.peak, len(view.keys(tag("running", name))) + 1)
+
+
+def needs_attention(view: View, fleet: Fleet) -> bool:
+    """Whether the next pass could change the advice."""
+    pace = fleet.pace
+    return bool(pace.rate_limits or pace.limit or view.group("storm", fleet.fleet))
+
+
+def advise(view: View, fleet: Fleet, settings: SupervisorSettings) -> None:
+    """Send a new limit, if there is one."""
+    rule, pace = settings.throttle, fleet.pace
+    view.touch(fleet)
+    tally.drop(pace.rate_limits, view.now - rule.window)
+    storm = view.group("storm", fleet.fleet)
+    limited = tally.count(pace.rate_limits) >= rule.rate_limits
+    if limited and pace.rate_limits[-2] > pace.changed_at:
+        _cut(view, fleet, pace.peak, "rate_limited", settings)
+    elif storm and storm.last_joined > pace.changed_at:
+        running = len(view.keys(tag("running", fleet.fleet)))
+        _cut(view, fleet, max(running, storm.total), "storm", settings)
+    elif pace.limit is None or pace.rate_limits:
+        pace.peak = pace.peak if pace.rate_limits else 0
+    elif fleet.succeeded_at > pace.changed_at and view.now >= pace.changed_at + rule.grow_after:
+        _send(view, fleet, pace.limit + 1, "recovering", settings)
+        if pace.limit >= pace.ceiling:
+            fleet.pace = Pace(changed_at=view.now)
+    elif view.now >= pace.changed_at + settings.remember:
+        fleet.pace = Pace(changed_at=view.now)
+
+
+def _cut(view: View, fleet: Fleet, going: int, cause: str, settings: SupervisorSettings) -> None:
+    pace = fleet.pace
+    pace.ceiling = max(pace.ceiling, going)
+    limit = max(settings.throttle.floor, (pace.limit or going) // 2)
+    if limit != pace.limit:
+        _send(view, fleet, limit, cause, settings)
+    pace.changed_at = view.now
+
+
+def _send(view: View, fleet: Fleet, limit: int, cause: str, settings: SupervisorSettings) -> None:
+    fleet.pace.limit, fleet.pace.changed_at = limit, view.now
+    dry_run = not settings.acts_on("throttle")
+    view.outputs.append(
+        Throttle(
+            id=derived_id(fleet.fleet, "command.throttle", view.now),
+            time=as_datetime(view.now),
+            fleet=fleet.fleet,
+            max_parallel=limit,
+            cause=cause,
+            dry_run=dry_run,
+        )
+    )
+    reason = f"At most {limit:,} should run at once."
+    audit.record(view, fleet.fleet, "throttle", cause, reason, dry_run=dry_run)
