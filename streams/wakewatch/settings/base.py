@@ -50,11 +50,13 @@ def spell_duration(seconds: float) -> str:
     return f"{hours} h {minutes} min" if minutes else f"{hours} h"
 
 
-Duration = Annotated[
-    float,
-    Field(ge=0, le=3650 * DAY),
-    BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value),
-]
+def _seconds(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("true or false is not a duration; a rule is switched with `enabled`")
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+Duration = Annotated[float, Field(ge=0, le=3650 * DAY), BeforeValidator(_seconds)]
 """Seconds. Written as a number of seconds, or like "30s", "5m", "2h" or "7d"."""
 
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)

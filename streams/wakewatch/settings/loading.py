@@ -28,7 +28,7 @@ class _Environment(BaseSettings, Settings):  # type: ignore[misc]
 
 def load_settings(path: Path | None = None) -> Settings:
     """The defaults, under the file, under variables such as `WAKEWATCH_KAFKA__BROKER`."""
-    from_file = _folded(_read_toml(path), Settings) if path else {}
+    from_file = _read_toml(path) if path else {}
     try:
         return Settings.model_validate(merged(from_file, _read_environment()))
     except ValidationError as error:
@@ -70,11 +70,12 @@ def describe(problem: ErrorDetails, root: type[BaseModel]) -> str:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+        table: dict[str, Any] = _folded(tomllib.loads(read_text(path)), Settings)
+    except ValueError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:
         raise SettingsError(f"{path} is nested too deeply") from None
+    return table
 
 
 def _read_environment() -> dict[str, Any]:
@@ -87,7 +88,17 @@ def _read_environment() -> dict[str, Any]:
     for name in os.environ:
         if name.upper().startswith(ENV_PREFIX) and "__" in name:
             found.setdefault(name[len(ENV_PREFIX) :].lower().partition("__")[0], {})
+    _refuse_single_underscores()
     return found
+
+
+def _refuse_single_underscores() -> None:
+    for key in [ENV_PREFIX + key.upper() for key in _all_keys(Settings) if "." in key]:
+        written, meant = key.replace(".", "_"), key.replace(".", "__")
+        # For a service called wakewatch-worker, Kubernetes sets WAKEWATCH_WORKER_PORT=tcp://...
+        is_users = written in os.environ and not os.environ[written].startswith("tcp://")
+        if is_users and meant not in os.environ:
+            raise SettingsError(f"{written}: not a setting; did you mean {meant}?")
 
 
 def _origin(problem: ErrorDetails, path: Path | None) -> str:
@@ -109,6 +120,8 @@ def _folded(value: Any, annotation: Any) -> Any:
     for key, item in value.items():
         name = key.lower().replace("-", "_")
         field = model.model_fields.get(name)
+        if field and name in result:
+            raise ValueError(f"{name} is given twice, once as {key}")
         result[name if field else key] = _folded(item, field.annotation) if field else item
     return result
 
