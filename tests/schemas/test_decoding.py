@@ -121,8 +121,8 @@ def test_an_event_may_be_five_minutes_ahead_of_its_arrival_and_no_more():
 
 def test_events_of_one_moment_are_ordered_by_their_place_in_a_runs_life():
     life = ["agent.wakeup", "run.queued", "run.started", "run.usage", "run.finished", "clock.tick"]
-    events = [decode(raw(type=kind, id=str(-number))) for number, kind in enumerate(life)]
-    assert [event.type for event in sorted(reversed(events), key=order_of)] == life
+    events = [decode(raw(type=kind, id=str(-number))) for number, kind in enumerate(life)][::-1]
+    assert [event.type for event in sorted(events, key=order_of)] == life
 
 
 FIELDS = sorted({name for model in INPUT_TYPES.values() for name in model.model_fields})

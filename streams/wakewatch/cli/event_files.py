@@ -73,6 +73,15 @@ def clock_end(text: str | None) -> Callable[["Intake"], float | None]:
     return resolved
 
 
+def start_of(since: str) -> float:
+    """The time of a `--since`, in epoch seconds."""
+    try:
+        is_age = since.strip()[-1:].isalpha() and ":" not in since and since.lower() != "now"
+        return time.time() - parse_duration(since) if is_age else moment_of(since)
+    except ValueError:
+        raise UserError(f"--since should be an age such as 7d, or a time, not {since!r}") from None
+
+
 def moment_of(text: str) -> float:
     """Epoch seconds, from a time or `now`. Raises `ValueError`."""
     return time.time() if text.strip().lower() == "now" else read_time(text).timestamp()

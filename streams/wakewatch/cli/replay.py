@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import time
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
@@ -14,7 +13,6 @@ from wakewatch.cli import event_files
 from wakewatch.cli.options import AsJson, Broker, Config, settings_from
 from wakewatch.serving.terminal import console, counted, say
 from wakewatch.settings import Settings, UserError
-from wakewatch.settings.base import parse_duration
 from wakewatch_schemas import Decision, Input
 
 if TYPE_CHECKING:
@@ -108,15 +106,8 @@ def _read_topics(settings: Settings, since: str | None, intake: "Intake") -> Non
 
     configure_logs()
     with event_files.progress("Reading", None) as advance:
-        asyncio.run(read_history(settings.kafka, _start(since) if since else 0, intake, advance))
-
-
-def _start(since: str) -> float:
-    try:
-        is_age = since.strip()[-1:].isalpha() and ":" not in since and since.lower() != "now"
-        return time.time() - parse_duration(since) if is_age else event_files.moment_of(since)
-    except ValueError:
-        raise UserError(f"--since should be an age such as 7d, or a time, not {since!r}") from None
+        start = event_files.start_of(since) if since else 0
+        asyncio.run(read_history(settings.kafka, start, intake, advance))
 
 
 def _issues(intake: "Intake", name: str) -> dict[tuple[str, str], str]:

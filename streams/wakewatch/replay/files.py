@@ -33,19 +33,30 @@ def total_size(paths: Iterable[Path]) -> int | None:
 
 def read_file(path: Path, intake: Intake, advance: Callable[[int], None] = lambda _: None) -> None:
     """Offer each record of the file to the intake. `advance` hears of each stretch of bytes."""
+    for origin, record in records_of(path, advance):
+        if isinstance(record, Rejected):
+            intake.reject(origin, record)
+        else:
+            intake.offer(origin, record)
+
+
+def records_of(
+    path: Path, advance: Callable[[int], None] = lambda _: None
+) -> Iterator[tuple[str, bytes | Rejected]]:
+    """Each record's `FILE:LINE` and its bytes, and last any fault of the file as a whole."""
     name = "<stdin>" if path == STDIN else str(path)
     faults: list[str] = []
     try:
         with _open(path) as file:
             records = Splitter(_text_of(_Source(file, advance), faults))
             for line, text in records:
-                intake.offer(f"{name}:{line}", text.encode(errors="surrogateescape"))
+                yield f"{name}:{line}", text.encode(errors="surrogateescape")
     except OSError as error:
         raise UserError(f"cannot read {name}: {error.strerror or error}") from None
     if records.in_array:
         faults.append("the file ends before its array is closed")
     if faults:
-        intake.reject(f"{name}:{records.line}", Rejected("invalid_json", faults[0]))
+        yield f"{name}:{records.line}", Rejected("invalid_json", faults[0])
 
 
 def _open(path: Path) -> AbstractContextManager[BinaryIO]:
