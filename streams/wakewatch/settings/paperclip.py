@@ -25,7 +25,7 @@ class PaperclipSettings(Section):
     database_url: SecretStr | None = None
     """Paperclip's PostgreSQL, as a read-only role. Setting it makes `up` follow Paperclip."""
     companies: list[str] = Field(default_factory=list)
-    """The companies to watch, by issue prefix, name or id. Empty means all."""
+    """The companies to watch, by issue prefix (such as `ACM`) or id. Empty means all."""
     poll_every: Annotated[Duration, Field(ge=0.1, le=MINUTE)] = 2.0
     """The pause between two reads of the database. Keep it well under `rules.settle`."""
     overlap: Annotated[Duration, Field(ge=5, le=HOUR)] = MINUTE
@@ -43,7 +43,7 @@ class PaperclipSettings(Section):
     api_key: SecretStr | None = None
     """A board API key. Paperclip's `local_trusted` mode needs none."""
     hand_off_to: str | None = None
-    """The id of the user who gets stuck issues. Setting it makes `deliver` act on Paperclip."""
+    """The id or email of the user who gets stuck issues. Setting it makes `deliver` act here."""
     dry_run: bool | None = None
     """Only log what would be done in Paperclip. Unset means as `deliver.dry_run`."""
     may_pause: bool = True

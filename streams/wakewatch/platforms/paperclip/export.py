@@ -5,9 +5,10 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from pydantic import ValidationError
 
@@ -17,12 +18,13 @@ from wakewatch.platforms.paperclip.memory import CompanyMemory
 from wakewatch.platforms.paperclip.rows import (
     Activity,
     Agent,
-    CompanyRow,
     Cost,
     Issue,
+    Row,
     Rows,
     Run,
     Wake,
+    fleet_of,
 )
 from wakewatch.settings import UserError
 from wakewatch_schemas import Event
@@ -30,9 +32,9 @@ from wakewatch_schemas.events import order_of
 from wakewatch_schemas.fields import EARLIEST, LATEST
 
 Complain = Callable[[str], None]
-R = TypeVar("R", bound=CompanyRow)
+R = TypeVar("R", bound=Row)
 
-_TABLES: dict[str, type[CompanyRow]] = {
+_TABLES: dict[str, type[Row]] = {
     "issues": Issue,
     "agents": Agent,
     "wakes": Wake,
@@ -53,13 +55,13 @@ def convert(folder: Path, site: str, complain: Complain) -> list[Event]:
             getattr(companies[row.company_id], name).append(row)
     events: list[Event] = []
     for company_id, rows in companies.items():
-        prefixes = (row.identifier.rpartition("-")[0] for row in rows.issues if row.identifier)
-        rows.fleet = next(prefixes, None) or company_id
+        identifiers = (row.identifier for row in rows.issues if row.identifier)
+        rows.fleet = fleet_of(company_id, next(identifiers, None))
         events += chain.from_iterable(Mapping(CompanyMemory(rows.fleet, EARLIEST), site).read(rows))
     return sorted(events, key=order_of)
 
 
-def _files_in(folder: Path) -> dict[type[CompanyRow], Path]:
+def _files_in(folder: Path) -> dict[type[Row], Path]:
     try:
         present = {path.name.lower(): path for path in folder.iterdir()}
     except OSError as error:
@@ -96,17 +98,22 @@ def _objects_in(path: Path, complain: Complain) -> Iterator[tuple[str, Any]]:
             encoding = json.detect_encoding(raw.read(4))
             raw.seek(0)
             text = io.TextIOWrapper(raw, encoding, errors="replace")
+            if (array := _as_array(text)) is not None:
+                yield from ((f"item {number}", item) for number, item in enumerate(array, 1))
+                return
+            text.seek(0)
             for number, line in enumerate(text, 1):
-                line = line.lstrip("\ufeff").strip()
-                is_array = line.startswith("[")
                 try:
-                    parsed = json.loads(line + text.read() if is_array else line or "[]")
+                    if content := line.strip().removesuffix(","):
+                        yield str(number), json.loads(content)
                 except (ValueError, RecursionError) as error:
-                    complain(f"{path}:{number}: not JSON: {error}")
-                    continue
-                if isinstance(parsed, list):
-                    yield from ((f"item {n}", item) for n, item in enumerate(parsed, 1))
-                else:
-                    yield str(number), parsed
+                    complain(f"{path}:{number}: not JSON: {getattr(error, 'msg', error)}")
     except (OSError, EOFError) as error:
         raise UserError(f"cannot read {path}: {error}") from None
+
+
+def _as_array(text: TextIO) -> list[Any] | None:
+    start = text.read(1024)
+    with suppress(ValueError, RecursionError):
+        return json.loads(start + text.read()) if start.lstrip().startswith("[") else None
+    return None

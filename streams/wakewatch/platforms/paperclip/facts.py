@@ -35,8 +35,12 @@ class Kind(IntEnum):
     COST = 11
     COMMIT = 12
     FINISHED = 13
-    ROW = 14
-    DELETED = 15
+    VANISHED = 14
+    ROW = 15
+    DELETED = 16
+
+
+PAUSES = {"agent.paused": Kind.PAUSE, "agent.resumed": Kind.RESUME}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +74,9 @@ def facts_in(rows: Rows, open_runs: Mapping[str, list[str]]) -> list[Fact]:
         issues_of[run.id] = list(shares)
         for issue_id, since in shares.items():
             facts += _life(run, issue_id, since, rows.since)
+    for run_id in open_runs.keys() - issues_of.keys():  # deleting an agent deletes its runs
+        key = f"finished:{run_id}"
+        facts += [Fact(rows.until, Kind.VANISHED, it, key, run_id) for it in open_runs[run_id]]
     for cost in rows.costs:
         owners = [cost.issue_id] if cost.issue_id else issues_of.get(cost.heartbeat_run_id, [])
         facts += [
@@ -94,12 +101,13 @@ def _states(rows: Rows) -> Iterator[Fact]:
 
 
 def _logged(entry: Activity, rows: Rows) -> Fact | None:
-    kind = {"agent.paused": Kind.PAUSE, "agent.resumed": Kind.RESUME}.get(entry.action)
+    kind = PAUSES.get(entry.action)
     if entry.entity_type == "issue":
         if entry.created_at < rows.since:
             return Fact(entry.created_at, Kind.EARLIER, entry.entity_id, None, entry)
         kind = Kind.ACTIVITY
-    return kind and Fact(entry.created_at, kind, entry.entity_id, f"activity:{entry.id}", entry)
+    key = f"activity:{entry.id}"
+    return Fact(entry.created_at, kind, entry.entity_id, key, entry) if kind else None
 
 
 def _claims(rows: Rows, open_runs: Mapping[str, list[str]]) -> dict[str, dict[str, datetime]]:

@@ -14,10 +14,10 @@ from urllib.parse import quote
 import msgspec
 
 from wakewatch.platforms.paperclip import actors, runs, wakes
-from wakewatch.platforms.paperclip.facts import Fact, Kind, facts_in
+from wakewatch.platforms.paperclip.facts import PAUSES, Fact, Kind, facts_in
 from wakewatch.platforms.paperclip.memory import CompanyMemory, IssueMemory, Told
 from wakewatch.platforms.paperclip.rows import Activity, Issue, Rows, Wake
-from wakewatch.platforms.paperclip.standing import ANSWERS, CREATIONS
+from wakewatch.platforms.paperclip.standing import ACTIONS, ANSWERS, CREATIONS
 from wakewatch_schemas import Event, IssueUpdated, Progress, Wakeup
 from wakewatch_schemas.events import Actor
 
@@ -31,6 +31,8 @@ _DELIVERIES = {
 }
 _ATTENTION = ("issue.updated", "issue.comment_added", "issue.stalled_review_decided", *ANSWERS)
 """What counts as a person stepping in. Reading an issue or archiving it does not."""
+ACTIONS_READ = sorted({*ACTIONS, *_DELIVERIES, *_ATTENTION, *PAUSES})
+"""The rest of the activity log means nothing here."""
 _PAPERCLIPS_OWN = (
     "harness_liveness_escalation",
     "issue_productivity_review",
@@ -136,6 +138,7 @@ class Mapping:
 
     def _wake(self, fact: Fact, wake: Wake, issue: IssueMemory) -> Iterator[Event]:
         reason, source = wakes.reason_of(wake), actors.behind_wake(wake, issue)
+        issue.standing.presume(wake.agent_id)
         if reason == "issue_assigned" and issue.standing.assignee != "human":
             issue.standing.assign(wake.agent_id)
         elif reason == "issue_monitor_due":  # the log says so only once the run has started

@@ -4,6 +4,7 @@ A field is the column of its name, unless it names paths inside a JSON column. N
 ever selected, which keeps `agents.adapter_config` and its secrets out of this process.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,6 +48,7 @@ class Row(BaseModel):
     table: ClassVar[str]
 
     id: Key
+    company_id: Key
 
     @classmethod
     def paths(cls) -> dict[str, list[list[str]]]:
@@ -59,19 +61,7 @@ class Row(BaseModel):
         }
 
 
-class Company(Row):
-    table = "companies"
-    name: str
-    issue_prefix: str
-
-
-class CompanyRow(Row):
-    """A row that belongs to one company."""
-
-    company_id: Key
-
-
-class Issue(CompanyRow):
+class Issue(Row):
     table = "issues"
     identifier: str | None = None
     title: str | None = None
@@ -82,10 +72,11 @@ class Issue(CompanyRow):
     origin_kind: str | None = None
     monitor_next_check_at: Time | None = None
     hidden_at: Time | None = None
+    created_at: Time | None = None
     updated_at: Time
 
 
-class Agent(CompanyRow):
+class Agent(Row):
     table = "agents"
     name: str
     status: Word
@@ -93,7 +84,7 @@ class Agent(CompanyRow):
     updated_at: Time
 
 
-class Wake(CompanyRow):
+class Wake(Row):
     table = "agent_wakeup_requests"
     agent_id: Key
     source: Word | None = None
@@ -111,7 +102,7 @@ class Wake(CompanyRow):
     blocker_id: Text = _inside("payload", "resolvedBlockerIssueId")
 
 
-class Run(CompanyRow):
+class Run(Row):
     table = "heartbeat_runs"
     agent_id: Key
     status: Word
@@ -139,7 +130,7 @@ class Run(CompanyRow):
 OPEN_RUN = ("queued", "running", "scheduled_retry")
 
 
-class Activity(CompanyRow):
+class Activity(Row):
     table = "activity_log"
     action: Word
     actor_type: Word
@@ -161,7 +152,7 @@ class Activity(CompanyRow):
     snippet: Text = _inside("details", "bodySnippet")
 
 
-class Cost(CompanyRow):
+class Cost(Row):
     table = "cost_events"
     agent_id: Key | None = None
     issue_id: Key | None = None
@@ -172,6 +163,19 @@ class Cost(CompanyRow):
     cost_cents: Annotated[float, Field(allow_inf_nan=False)] | None = None
     occurred_at: Time | None = None
     created_at: Time
+
+
+TABLES: tuple[type[Row], ...] = (Issue, Agent, Wake, Run, Activity, Cost)
+
+
+def fleet_of(company_id: str, identifier: str | None) -> str:
+    """A company's fleet is named as its issues begin: ACM, for ACM-2."""
+    return (identifier or "").rpartition("-")[0] or company_id
+
+
+def is_wanted(names: Collection[str], company_id: str, fleet: str) -> bool:
+    """Whether the company is among those named. Naming none means all."""
+    return not names or any(name.strip().lower() in (company_id, fleet.lower()) for name in names)
 
 
 @dataclass(frozen=True)

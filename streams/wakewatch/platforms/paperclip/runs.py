@@ -56,6 +56,8 @@ def is_over(run: Run, by: datetime) -> bool:
 def follow(fact: Fact, issue: IssueMemory) -> None:
     """Note what the fact changes for the issue."""
     run, standing = fact.row, issue.standing
+    if fact.kind in FIRST_FACTS:
+        standing.presume(run.agent_id)
     match fact.kind:
         case Kind.RETRY:
             standing.retry_at = run.scheduled_retry_at
@@ -74,11 +76,12 @@ def follow(fact: Fact, issue: IssueMemory) -> None:
 def events_of(fact: Fact, envelope: dict[str, Any]) -> Iterator[Event]:
     """The fact's event, if it has one."""
     row = fact.row
-    if fact.kind is Kind.COMMIT:
-        yield Progress(**envelope, kind="commit", digest=row.tree)
-        return
-    envelope |= {"agent_id": row.agent_id}
+    envelope |= {"agent_id": getattr(row, "agent_id", envelope["agent_id"])}
     match fact.kind:
+        case Kind.COMMIT:
+            yield Progress(**envelope, kind="commit", digest=row.tree)
+        case Kind.VANISHED:
+            yield RunFinished(**envelope, run_id=row, status="cancelled", error_code="run_deleted")
         case Kind.CLAIM:
             yield Wakeup(**envelope, reason="heartbeat_timer", recovery=False, source="timer")
         case Kind.QUEUED:

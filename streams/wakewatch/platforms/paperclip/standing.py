@@ -13,7 +13,7 @@ from wakewatch_schemas.events import Assignee, IssueStatus
 
 CLOSED = ("done", "cancelled")
 WAITING = ("backlog", "blocked", "in_review")
-_STATUSES = (*CLOSED, *WAITING, "todo", "in_progress")
+OPEN = (*WAITING, "todo", "in_progress")
 
 CREATIONS = ("issue.created", "issue.child_created")
 CHECKOUT = "issue.checked_out"
@@ -84,6 +84,11 @@ class Standing(msgspec.Struct, omit_defaults=True):
         self.agent_id = agent_id
         self.assignee = "agent" if agent_id else "human" if user_id else "none"
 
+    def presume(self, agent_id: str) -> None:
+        """With no history to go by, the agent that works on an issue is taken to have it."""
+        if self.assignee == "agent":
+            self.agent_id = self.agent_id or agent_id
+
     def check_out(self, agent_id: str | None) -> None:
         """A checkout takes the issue, even from a person, and puts it in progress."""
         self._move("in_progress")
@@ -94,7 +99,7 @@ class Standing(msgspec.Struct, omit_defaults=True):
         action = entry.action
         if action == _PREFLIGHT_FAILED or (action == _SETTLED and entry.outcome == "blocked"):
             self._move("blocked", gave_up=True)
-        elif action in _SETS_STATUS and entry.status in _STATUSES:
+        elif action in _SETS_STATUS and entry.status in (*OPEN, *CLOSED):
             given_up = entry.actor_type == "system" and entry.source not in _BLOCKS_TO_WAIT
             self._move(entry.status, gave_up=given_up and action not in CREATIONS)
         elif action == CHECKOUT:
