@@ -80,7 +80,12 @@ class Destination(ABC):
     reminds: bool = True
     """Whether a `high` incident that nobody acknowledges is delivered here again."""
     repeat_every: float | None = None
-    """Seconds between repeats of an open incident, for a destination that forgets."""
+    """Seconds between repeats of a delivered raise while it is open, to see that it still holds.
+
+    A silence suspends them, and `NotNeeded` or `Refused` ends them.
+    """
+    forgets: bool = False
+    """It takes the lack of repeats for a resolve, so nothing suspends or ends them."""
     spacing: float = 0.0
     """Seconds to leave between two deliveries, for a destination with a rate limit."""
     patience: float = 600.0

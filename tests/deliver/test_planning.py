@@ -292,14 +292,23 @@ def test_a_retried_throttle_never_lands_after_a_newer_one(story, ops):
 
 
 def test_a_destination_that_forgets_is_reminded_while_open_and_briefly_after():
-    pager = Recorder(repeat_every=60)
+    pager = Recorder(repeat_every=60, forgets=True)
     story = Story(pager)
-    planner = Planner(pager, story.settings)
+    planner, hushed = Planner(pager, story.settings), Controls.of([silence(2 * DAY, fleet="acme")])
     story.publish(raised())
-    assert planner.repeat(story.case(), START + DAY).id == "i1-medium"
+    assert planner.repeat(story.case(), hushed, START + DAY).id == "i1-medium"
     story.publish(resolved())
-    assert planner.repeat(story.case(), START + 4 * MINUTE).id == "i1-resolved"
-    assert planner.repeat(story.case(), START + 6 * MINUTE) is None
+    assert planner.repeat(story.case(), hushed, START + 4 * MINUTE).id == "i1-resolved"
+    assert planner.repeat(story.case(), hushed, START + 6 * MINUTE) is None
+
+
+def test_a_silence_suspends_the_repeats_of_a_destination_that_acts():
+    platform = Recorder(repeat_every=60)
+    story = Story(platform)
+    planner, hushed = Planner(platform, story.settings), Controls.of([silence(HOUR, fleet="acme")])
+    story.publish(raised())
+    assert planner.repeat(story.case(), hushed, START + HOUR - 1) is None
+    assert planner.repeat(story.case(), hushed, START + HOUR).id == "i1-medium"
 
 
 def test_a_case_fits_in_a_record_whatever_its_outputs_hold(story):

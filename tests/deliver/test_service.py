@@ -25,8 +25,8 @@ from wakewatch.deliver import lease, service
 from wakewatch.deliver.endpoints import endpoints_from
 from wakewatch.deliver.memory import cases_in
 from wakewatch.deliver.service import Deliverer
-from wakewatch.deliver.undelivered import list_undelivered
-from wakewatch.destination import Refused, TryAgain
+from wakewatch.deliver.undelivered import list_undelivered, resend
+from wakewatch.destination import NeedsPerson, Refused, TryAgain
 from wakewatch.kafka import clients
 from wakewatch.kafka.control import control_topic
 from wakewatch.kafka.store import store
@@ -133,6 +133,23 @@ async def test_a_hung_or_broken_destination_holds_up_no_other_and_can_be_resent(
     assert [it.key for it in await list_undelivered(rig.settings.kafka, ["refusing"])] == [
         "incident/i1"
     ]
+
+
+async def test_a_hand_off_that_is_undone_later_is_told_to_the_others(rig):
+    platform, ops = Recorder("platform", repeat_every=60, reminds=False), Recorder()
+    await rig.publish(raised())
+    async with rig.delivering(platform, ops):
+        await until(lambda: platform.got and ops.got)
+        platform.error, rig.at = NeedsPerson("It was taken back"), 61
+        await until(lambda: len(ops.got) == 2)
+        platform.error = None
+        assert await resend(rig.settings.kafka, ["platform"], "all") == 1
+        rig.at = 122
+        await until(lambda: len(platform.got) == 2)
+    assert ops.notices[1].output.reason.startswith("It was taken back.")
+    history = (await rig.cases())["incident/i1"].history
+    statuses = [it.status for it in history if it.destination == "platform"]
+    assert statuses == ["delivered", "failed", "delivered"]
 
 
 async def test_retry_after_rests_the_whole_destination_even_across_a_restart(rig):

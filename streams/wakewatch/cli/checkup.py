@@ -17,6 +17,7 @@ from wakewatch.destination import Destination, Finding
 from wakewatch.kafka import clients
 from wakewatch.kafka.broker.java import find_java
 from wakewatch.kafka.topics import DELIVERIES, ISSUES_CHANGELOG, TOPICS, partition_counts
+from wakewatch.platforms.opencode.api import connected
 from wakewatch.serving.http import is_loopback
 from wakewatch.settings import Settings, UserError
 from wakewatch.settings.kafka import KafkaSettings
@@ -40,6 +41,8 @@ async def check_everything(settings: Settings, path: Path | None) -> list[Findin
         from wakewatch.platforms.paperclip.checks import check
 
         checks["paperclip"] = check(settings)
+    if settings.opencode.url:
+        checks["OpenCode"] = _check_opencode(settings)
     checks["destinations"] = check_destinations(settings, destinations)
     results = await asyncio.gather(*(_contained(*it) for it in checks.items()))
     return findings + [finding for result in results for finding in result]
@@ -89,6 +92,13 @@ def _check_tokens(settings: Settings) -> list[Finding]:
         for table, (host, token) in servers.items()
         if not (is_loopback(host) or token)
     ]
+
+
+async def _check_opencode(settings: Settings) -> list[Finding]:
+    async with connected(settings.opencode) as server:
+        for directory in settings.opencode.directories or [""]:
+            await server.busy(directory or None)
+    return [Finding("OpenCode", "ok", f"{settings.opencode.url} lets us read")]
 
 
 async def _check_kafka(settings: Settings, destinations: Sequence[Destination]) -> list[Finding]:

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from wakewatch.cli.api import printable
 from wakewatch.cli.options import AsJson, Broker, Config, run_service, settings_from
 from wakewatch.destination import DeliveryError, Destination
+from wakewatch.serving.terminal import printable
 from wakewatch.settings import Settings, UserError
 
 app = typer.Typer()

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 import typer
 
-from wakewatch.cli.api import printable
 from wakewatch.cli.options import DEFAULT_CONFIG, AsJson, Broker, Config, settings_from
 from wakewatch.destination import Finding
+from wakewatch.serving.terminal import printable
 from wakewatch.settings import UserError
 
 app = typer.Typer()

@@ -11,8 +11,9 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from wakewatch.cli.api import By, printable, who
+from wakewatch.cli.api import By, who
 from wakewatch.cli.options import AsJson, Broker, Config, settings_from
+from wakewatch.serving.terminal import printable
 from wakewatch.settings import Settings, UserError
 from wakewatch.settings.base import parse_duration
 from wakewatch.settings.loading import describe

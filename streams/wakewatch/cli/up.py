@@ -25,8 +25,8 @@ PARTS: dict[str, tuple[str, Callable[[Settings], object]]] = {
     "board": ("web.server", lambda _: True),
     "deliver": ("cli.deliver", lambda it: it.deliver.endpoints or it.paperclip.hand_off_to),
     "paperclip follow": ("platforms.paperclip.follow", lambda it: it.paperclip.database_url),
-    "opencode follow": ("platforms.opencode.follow", lambda it: "opencode" in it.model_fields_set),
-    "ingest": ("cli.ingest", lambda it: "ingest" in it.model_fields_set),
+    "opencode follow": ("platforms.opencode.follow", lambda it: it.opencode.url),
+    "ingest": ("cli.ingest", lambda it: it.ingest.enabled),
     "model": ("models.service", lambda it: it.model.base_url),
 }
 """Each part's module, which has its `run`, and what in the settings calls for it."""

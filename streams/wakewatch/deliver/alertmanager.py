@@ -25,6 +25,7 @@ SAMPLE_LASTS = timedelta(minutes=2)
 class Alertmanager(HttpDestination):
     """Keeps an alert firing for each open incident."""
 
+    forgets = True
     reminds = False  # its own repeat_interval does that
 
     def __init__(self, name: str, settings: AlertmanagerSettings, dry_run: bool) -> None:

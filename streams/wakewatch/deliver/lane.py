@@ -9,10 +9,12 @@ import structlog
 
 from wakewatch.deliver import metrics, outcomes
 from wakewatch.deliver.agenda import Agenda
+from wakewatch.deliver.outcomes import Outcome
 from wakewatch.deliver.planning import Note, Planner, Send, Wait
 from wakewatch.deliver.records import Case
 from wakewatch.deliver.view import View
-from wakewatch.destination import DeliveryError, NeedsPerson, Notice, NotNeeded, TryAgain
+from wakewatch.destination import DeliveryError, NeedsPerson, Notice, NotNeeded, Refused, TryAgain
+from wakewatch_schemas.outputs import IncidentEvent
 
 FRESH_ENOUGH = 1.0
 """How old, in seconds, the view may be when an escalation is sent. For a command it is 0."""
@@ -87,60 +89,71 @@ class Lane:
         return self._planner.next_step(case, self._view.controls, now) if case else Wait()
 
     async def _send(self, key: str, notice: Notice) -> None:
-        name, memory, clock = self._name, self._view.memory, self._view.clock
+        name, memory = self._name, self._view.memory
         # 1. Store that it may arrive, so that a crash cannot leave an alert with no resolve.
         before = self._cases[key].delivery(name)
         memory.put(key, outcomes.offering(self._cases[key], name, notice))
         await memory.save()
         # 2. Send. The case may change meanwhile, so it is read again afterwards.
-        outcome: str | NotNeeded | DeliveryError
+        outcome = await self._attempt(key, notice)
+        if isinstance(outcome, str) and not notice.reminder:
+            delay = self._view.clock() - notice.output.time.timestamp()
+            metrics.DELAY.labels(name).observe(max(0, delay))
+        # 3. Store the outcome before the next notice, so that a crash repeats one at most.
+        if case := self._cases.get(key):
+            if not _may_have_arrived(outcome):
+                case = outcomes.not_offered(case, name, before)
+            await self._conclude(key, case, notice, outcome)
+
+    async def _repeat(self, key: str) -> float:
+        """Repeat the case if that is due, and say when to look again. Only news is stored."""
+        case, now, every = self._cases.get(key), self._view.clock(), self._destination.repeat_every
+        if not (case and every):
+            return inf
+        if not (notice := self._planner.repeat(case, self._view.controls, now)):
+            self._repeat_at.pop(key, None)
+            return now + every if case.is_open else inf
+        if now >= self._repeat_at.get(key, 0):
+            async with self.busy:
+                outcome = await self._attempt(key, notice)
+                case = self._cases.get(key, case)
+                resent = isinstance(outcome, str) and case.delivery(self._name).status == "pending"
+                final = isinstance(outcome, NotNeeded | Refused) and not self._destination.forgets
+                if resent or final:
+                    await self._conclude(key, case, notice, outcome)
+                elif isinstance(outcome, str):
+                    metrics.DELIVERIES.labels(self._name, "repeated").inc()
+                else:
+                    metrics.DELIVERIES.labels(self._name, "retrying").inc()
+                    self._log.warning("could not repeat", case=key, detail=str(outcome))
+        return self._repeat_at[key]
+
+    async def _attempt(self, key: str, notice: Notice) -> Outcome:
+        outcome: Outcome
         self.half_done = True
         try:
             outcome = await self._call(lambda: self._destination.deliver(notice, self._notebook))
             self.half_done = False
         except (NotNeeded, DeliveryError) as error:
             outcome = error
-        # 3. Store the outcome before the next notice, so that a crash repeats one at most.
-        if case := self._cases.get(key):
-            if not _may_have_arrived(outcome):
-                case = outcomes.not_offered(case, name, before)
-            self._record(key, self._after(case, notice, outcome))
-            await memory.save()
-        self._repeat_at[key] = clock() + (self._destination.repeat_every or 0)
-
-    def _after(self, case: Case, notice: Notice, outcome: str | NotNeeded | DeliveryError) -> Case:
-        name, now = self._name, self._view.clock()
-        self._rest_until = now + self._destination.spacing
-        if isinstance(outcome, NotNeeded):
-            return outcomes.noted(case, name, notice, "skipped", str(outcome), now)
-        if isinstance(outcome, str):
-            if not notice.reminder:
-                metrics.DELAY.labels(name).observe(max(0, now - notice.output.time.timestamp()))
-            return outcomes.delivered(case, name, notice, outcome, now)
-        if isinstance(outcome, NeedsPerson):
-            metrics.NEEDS_PERSON.labels(name).inc()
-        case = outcomes.failed(case, name, notice, outcome, self._planner.settings, now)
-        self._rest_until = max(self._rest_until, case.delivery(name).rest_until)
-        return case
-
-    async def _repeat(self, key: str) -> float:
-        """Repeat the case if that is due, and say when it next will be. Nothing is stored."""
-        case, now = self._cases.get(key), self._view.clock()
-        notice = case and self._planner.repeat(case, now)
-        if not (notice and self._destination.repeat_every):
-            self._repeat_at.pop(key, None)
-            return inf
-        if now >= self._repeat_at.get(key, 0):
+        now = self._view.clock()
+        rest = outcomes.rest_after(outcome, self._planner.settings)
+        self._rest_until = now + max(rest, self._destination.spacing)
+        if self._destination.repeat_every and isinstance(notice.output, IncidentEvent):
             self._repeat_at[key] = now + self._destination.repeat_every
-            try:
-                await self._call(lambda: self._destination.deliver(notice, self._notebook))
-                metrics.DELIVERIES.labels(self._name, "repeated").inc()
-            except (NotNeeded, DeliveryError) as error:
-                self._log.warning("could not repeat", case=key, detail=str(error))
-                metrics.DELIVERIES.labels(self._name, "retrying").inc()
-                if isinstance(error, TryAgain) and error.after:
-                    self._rest_until = now + min(error.after, self._planner.settings.give_up_after)
-        return self._repeat_at[key]
+        return outcome
+
+    async def _conclude(self, key: str, case: Case, notice: Notice, outcome: Outcome) -> None:
+        name, now = self._name, self._view.clock()
+        if isinstance(outcome, str):
+            case = outcomes.delivered(case, name, notice, outcome, now)
+        elif isinstance(outcome, NotNeeded):
+            case = outcomes.noted(case, name, notice, "skipped", str(outcome), now)
+        else:
+            case = outcomes.failed(case, name, notice, outcome, self._planner.settings, now)
+        metrics.NEEDS_PERSON.labels(name).inc(isinstance(outcome, NeedsPerson))
+        self._record(key, case)
+        await self._view.memory.save()
 
     def _record(self, key: str, case: Case) -> None:
         self._view.put(key, case)
@@ -165,7 +178,7 @@ class Lane:
             raise TryAgain(f"{type(error).__name__}; see the log", unsure=True) from error
 
 
-def _may_have_arrived(outcome: str | NotNeeded | DeliveryError) -> bool:
+def _may_have_arrived(outcome: Outcome) -> bool:
     return (
         outcome.unsure if isinstance(outcome, TryAgain) else isinstance(outcome, str | NeedsPerson)
     )

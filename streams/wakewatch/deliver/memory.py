@@ -111,7 +111,7 @@ class Memory:
         async with self._saving:
             batch = dict(self._unsaved)
             offsets = dict(self.offsets)
-            changes = {key: record and _bytes(record) for key, record in batch.items()}
+            changes = {key: _bytes(it) if it else None for key, it in batch.items()}
             if changes:
                 await patiently(lambda: self._records.write(changes))
             if offsets != self._saved_offsets:

@@ -4,11 +4,14 @@ import zlib
 
 from wakewatch.deliver.planning import alarm_id
 from wakewatch.deliver.records import MAX_HISTORY, Case, Delivery, Entry, Status, heard
-from wakewatch.destination import DeliveryError, NeedsPerson, Notice, TryAgain
+from wakewatch.destination import DeliveryError, NeedsPerson, Notice, NotNeeded, TryAgain
 from wakewatch.settings.deliver import DeliverSettings
 from wakewatch_schemas import EscalationRaised
 
 MAX_DETAIL = 500
+
+Outcome = str | NotNeeded | DeliveryError
+"""What an attempt gave: the words for what was done, or why it was not."""
 
 
 def noted(case: Case, name: str, notice: Notice, status: Status, detail: str, now: float) -> Case:
@@ -60,8 +63,8 @@ def failed(
     again = isinstance(error, TryAgain) and now - since < settings.give_up_after
     case = noted(case, name, notice, "retrying" if again else "failed", str(error), now)
     delivery = case.delivery(name).but(attempts=before.attempts + 1)
-    if isinstance(error, TryAgain) and error.after:
-        delivery = delivery.but(rest_until=now + min(error.after, settings.give_up_after))
+    if rest := rest_after(error, settings):
+        delivery = delivery.but(rest_until=now + rest)
     if again:
         retry_at = max(now + backoff(delivery.attempts, notice.id, settings), delivery.rest_until)
         delivery = delivery.but(failing_since=since, retry_at=retry_at)
@@ -76,6 +79,12 @@ def resent(case: Case, name: str, now: float) -> Case:
         return case
     fresh = {"attempts": 0, "failing_since": None, "retry_at": 0.0, "resent_at": now}
     return _with(case, name, delivery.but(status="pending", detail="", **fresh))
+
+
+def rest_after(outcome: Outcome, settings: DeliverSettings) -> float:
+    """For how long the destination has asked to be sent nothing at all."""
+    asked = outcome.after if isinstance(outcome, TryAgain) else None
+    return min(asked or 0.0, settings.give_up_after)
 
 
 def backoff(attempts: int, notice_id: str, settings: DeliverSettings) -> float:

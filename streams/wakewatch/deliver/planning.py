@@ -78,8 +78,8 @@ class Planner:
         routed = any(it.id in offered or is_routed(self.settings.routes, name, it) for it in taken)
         return taken[-1] if routed else None
 
-    def repeat(self, case: Case, now: float) -> Notice | None:
-        """What a destination that forgets must keep hearing. No silence holds this back."""
+    def repeat(self, case: Case, controls: Controls, now: float) -> Notice | None:
+        """What the destination has been told and is to be told again now, if it asks for that."""
         delivery = case.delivery(self.destination.name)
         if self.destination.repeat_every is None or self.destination.dry_run:
             return None
@@ -89,6 +89,9 @@ class Planner:
             return Notice(case.resolved.id, case.resolved, _seen(case, delivery)) if ended else None
         told = next((it for it in case.raises if it.id == delivery.told), None)
         if told is None:
+            return None
+        halted = delivery.status in ("skipped", "failed") or _hold(told, controls, now)
+        if halted and not self.destination.forgets:
             return None
         return Notice(told.id, told, _seen(case, delivery, but=told) if lately else ())
 
@@ -114,12 +117,9 @@ class Planner:
                 return Wait(due)
         if _is_settled(delivery, notice):
             return Wait()
-        false_alarm = controls.false_alarms.get(raised.incident_id)
-        if false_alarm and raised.time <= false_alarm.time:
-            return _noted(delivery, Note(notice, "held", f"a false alarm, says {false_alarm.by}"))
-        if silence := controls.silence_for(raised, datetime.fromtimestamp(now, UTC)):
-            detail = f"silenced by {silence.by} until {silence.until.astimezone(UTC):%F %R} UTC"
-            return _noted(delivery, Note(notice, "held", detail), silence.until.timestamp())
+        if hold := _hold(raised, controls, now):
+            why, until = hold
+            return _noted(delivery, Note(notice, "held", why), until)
         return self._attempt(notice, delivery, now)
 
     def _for_ending(
@@ -171,6 +171,17 @@ class Planner:
         if delivery.notice == notice.id and now < delivery.retry_at:
             return Wait(delivery.retry_at)
         return Send(notice)
+
+
+def _hold(raised: EscalationRaised, controls: Controls, now: float) -> tuple[str, float] | None:
+    """Why an operator holds the raise back, and until when."""
+    false_alarm = controls.false_alarms.get(raised.incident_id)
+    if false_alarm and raised.time <= false_alarm.time:
+        return f"a false alarm, says {false_alarm.by}", inf
+    if silence := controls.silence_for(raised, datetime.fromtimestamp(now, UTC)):
+        until = silence.until.astimezone(UTC)
+        return f"silenced by {silence.by} until {until:%F %R} UTC", until.timestamp()
+    return None
 
 
 def _seen(

@@ -83,7 +83,7 @@ class View:
                 self.put(request.case, outcomes.resent(case, request.destination, now))
         for key in [key for key, it in cases.items() if it.updated < now - keep and not it.is_open]:
             self.memory.forget(key)
-        counts = Counter(
+        counts = Counter[tuple[str, str]](
             (name, it.status) for case in cases.values() for name, it in case.deliveries.items()
         )
         for name in (planner.destination.name for planner in self._planners):

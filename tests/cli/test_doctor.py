@@ -1,0 +1,109 @@
+import asyncio
+import json
+
+import pytest
+from aiokafka.admin import NewTopic
+from typer.testing import CliRunner
+
+from tests.deliver.doubles import receiver
+from tests.deliver.outputs import START, kill_switch, raised
+from tests.support.processes import environment, free_port
+from wakewatch.cli.doctor import app
+from wakewatch.deliver import outcomes
+from wakewatch.deliver.records import heard
+from wakewatch.destination import Notice
+from wakewatch.kafka import clients
+from wakewatch.kafka.control import control_topic
+from wakewatch.kafka.store import store
+from wakewatch.kafka.topics import DELIVERIES, partition_counts
+from wakewatch_schemas import topics
+
+
+@pytest.fixture
+def doctor(tmp_path, monkeypatch):
+    """Gives the exit status, and the findings as lines. All that are not ok must say what to do."""
+    monkeypatch.setattr("wakewatch.serving.logs.configure_logs", lambda: None)
+
+    def run(text, settings=None):
+        (path := tmp_path / "wakewatch.toml").write_text(text)
+        path.chmod(0o644)
+        runner = CliRunner(env=environment(settings))
+        done = runner.invoke(app, ["--config", str(path), "--json"], catch_exceptions=False)
+        findings = [json.loads(line) for line in done.stdout.splitlines()]
+        assert all(it["mend"] for it in findings if it["status"] != "ok")
+        return done.exit_code, "\n".join(
+            "{status} {subject}: {detail}".format(**it) for it in findings
+        )
+
+    return run
+
+
+def test_a_mistake_in_the_settings(doctor):
+    status, said = doctor("[deliver]\ndryrun = false")
+    assert status == 1 and "did you mean deliver.dry_run?" in said
+
+
+def test_one_problem_hides_no_other_and_nobody_is_notified(doctor):
+    with receiver() as server:
+        status, said = doctor(f"""
+            kafka.broker = "127.0.0.1:{free_port()}"
+            web.host = "0.0.0.0"
+            deliver.slack.ops.url = "{server.url}"
+            deliver.alertmanager.pager.url = "http://127.0.0.1:{free_port()}"
+            deliver.routes = [{{to = "nobody"}}]
+            opencode.url = "http://127.0.0.1:{free_port()}"
+            paperclip.database_url = "postgresql://me:hunter2@127.0.0.1:{free_port()}/paperclip"
+        """)
+    assert (status, server.requests) == (1, [])
+    assert "very-secret" not in said and "hunter2" not in said
+    for expected in [
+        "holds secrets, and every user",
+        "failed credentials: web.host is 0.0.0.0",
+        "failed broker: nothing listens",
+        "failed Paperclip database",
+        "failed OpenCode: cannot reach",
+        "ok ops",
+        "failed pager: cannot connect",
+        "failed routes",
+        "warning destinations: a dry run",
+    ]:
+        assert expected in said
+
+
+@pytest.mark.kafka
+def test_a_fresh_broker_is_fine_and_is_left_as_it_was(doctor, kafka_settings):
+    async def counts():
+        async with clients.admin(kafka_settings.kafka) as admin:
+            return await partition_counts(admin, kafka_settings.kafka)
+
+    _, said = doctor('deliver.slack.ops.url = "http://127.0.0.1:1/"', kafka_settings)
+    assert "ok broker" in said and "ok topics: 0 exist" in said and asyncio.run(counts()) == {}
+    assert doctor("", kafka_settings)[0] == 0
+
+
+@pytest.mark.kafka
+def test_wrong_topics_and_what_is_undelivered(doctor, kafka_settings):
+    async def prepare(kafka):
+        sizes = {topics.WAKEUPS: 1, topics.RUNS: 2, topics.SUMMARIES: 1}
+        async with clients.admin(kafka) as admin:
+            await admin.create_topics([NewTopic(kafka.named(it), n, 1) for it, n in sizes.items()])
+        case, notice = heard(None, raised(), START), Notice("n", raised())
+        case = outcomes.noted(case, "ops", notice, "failed", "410 gone", START)
+        async with store(kafka, DELIVERIES) as records, control_topic(kafka) as control:
+            await records.write({"incident/i1": case.model_dump_json().encode()})
+            await control.say(kill_switch(True))
+
+    asyncio.run(prepare(kafka_settings.kafka))
+    text = 'kafka.create_topics = false\ndeliver.slack.ops.url = "http://127.0.0.1:1/"'
+    status, said = doctor(text, kafka_settings)
+    assert status == 1 and said.count("is not compacted") == 1
+    for expected in [
+        "these are missing",
+        "partitions differ",
+        "agent.summaries is not compacted",
+        "warning deliverer: none is running",
+        "failed ops: 1 not delivered: 410 gone",
+        "as soon as the dry run ends: 1",
+        "warning kill switch",
+    ]:
+        assert expected in said

@@ -1,0 +1,83 @@
+import asyncio
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from tests.deliver.doubles import receiver
+from tests.deliver.outputs import SECRET
+from tests.support.processes import WAKEWATCH, eventually, free_port, running, wakewatch
+from wakewatch.cli import up
+from wakewatch.settings import Settings, UserError
+
+
+def parts_for(**tables):
+    settings = Settings.model_validate(tables).changed(kafka={"broker": "127.0.0.1:1"})
+    return {name for name, (_, is_configured) in up.PARTS.items() if is_configured(settings)}
+
+
+def test_only_what_is_configured_runs():
+    assert parts_for(ingest={"enabled": False}) == {"worker", "board"}
+    paperclip = {"database_url": "postgresql://", "hand_off_to": "me"}
+    assert parts_for(paperclip=paperclip) - parts_for() == {"paperclip follow", "deliver"}
+
+
+async def test_a_crashed_part_starts_again_and_a_users_error_ends_them_all(monkeypatch):
+    monkeypatch.setattr(up, "RESTART_AFTER", 0)
+    errors, steady_runs = [UserError("port in use"), ZeroDivisionError()], []
+
+    async def crashing(_):
+        async with asyncio.TaskGroup():
+            raise errors.pop()
+
+    async def steady(_):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            steady_runs.append("cleaned up")
+
+    with pytest.raises(ExceptionGroup) as caught:
+        await up.run_together({"steady": steady, "crashing": crashing}, Settings())
+    assert caught.group_contains(UserError) and (errors, steady_runs) == ([], ["cleaned up"])
+
+
+@pytest.mark.kafka
+def test_events_reach_a_webhook_once_across_a_restart_of_everything(tmp_path):
+    port, config = free_port(), tmp_path / "wakewatch.toml"
+
+    @contextmanager
+    def everything_up():
+        command = [*WAKEWATCH, "up", "-c", config, "--port", port, "--dir", tmp_path / "kafka"]
+        with running(command, stdout=subprocess.PIPE, text=True) as process:
+            assert any(
+                line.startswith("Running: worker, board, deliver") for line in process.stdout
+            )
+            yield
+        process.stdout.close()
+        assert process.returncode == 0
+
+    def send(*events):
+        lines = [json.dumps({"time": time.time(), "issue_id": "ACM-2"} | it) for it in events]
+        wakewatch("send", "-", "--broker", f"127.0.0.1:{port}", input="\n".join(lines), check=True)
+
+    with receiver() as server:
+        config.write_text(f"""
+            rules.settle = "1s"
+            kafka.partitions = 1
+            worker.port = 0
+            ingest.port = 0
+            web = {{port = 0, token = "t"}}
+            deliver.port = 0
+            deliver.webhook.ops = {{url = "{server.url}", secret = "{SECRET}", dry_run = false}}
+        """)
+        with everything_up():
+            send(*({"id": name, "type": "agent.wakeup", "recovery": True} for name in "ab"))
+            eventually(lambda: server.requests)
+        with everything_up():
+            send({"id": "c", "type": "issue.progress"})
+            eventually(lambda: len(server.requests) > 1)
+    raised, resolved = (request.json["data"] for request in server.requests)
+    assert (raised["cause"], resolved["resolution"]) == ("recovery_loop", "progress")
+    assert raised["incident_id"] == resolved["incident_id"]
