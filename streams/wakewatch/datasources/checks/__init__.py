@@ -1,0 +1,1 @@
+"""Fetching an endpoint under guard, and judging the response against a profile."""

@@ -1,0 +1,59 @@
+"""What a response's headers say about waiting, moving and ending."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from wakewatch.datasources.checks.fetch import Fetched
+from wakewatch.datasources.sources.model import MAX_URL_LENGTH
+from wakewatch.datasources.sources.secrets import Secrets
+from wakewatch.settings.base import DAY
+from wakewatch_schemas.datasources import Details, Link
+
+MAX_WAIT = DAY
+MAX_LINKS = 8
+
+SUCCESSOR_RELS = ("successor-version", "latest-version")
+ENDPOINT_RELS = (*SUCCESSOR_RELS, "canonical", "alternate")
+PAGE_RELS = ("sunset", "deprecation", "service-doc", "service-desc", "describedby", "help")
+
+_LINK = re.compile(r"<([^<>]*)>[^<]*?;\s*rel\s*=\s*(?:\"([^\"]*)\"|([\w-]+))", re.IGNORECASE)
+
+
+def details_of(fetched: Fetched, secrets: Secrets, now: datetime) -> Details:
+    """The part of a result's details that does not depend on the profile."""
+    headers = fetched.headers
+    refusal = (fetched.status or 0) >= 400
+    return Details(
+        moved_to=secrets.shown(str(fetched.moved_to or ""), MAX_URL_LENGTH) or None,
+        links=_links(fetched, secrets)[:MAX_LINKS],
+        sunset=secrets.shown(headers.get("sunset", ""), 100) or None,
+        deprecation=secrets.shown(headers.get("deprecation", ""), 100) or None,
+        retry_after_seconds=_wait(headers.get("retry-after", ""), now) if refusal else None,
+        size_bytes=None if fetched.error else len(fetched.body),
+    )
+
+
+def _wait(value: str, now: datetime) -> float | None:
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value.strip()):
+        return min(float(value), MAX_WAIT)
+    try:
+        until = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    seconds = (until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds()
+    return min(max(seconds, 0), MAX_WAIT)
+
+
+def _links(fetched: Fetched, secrets: Secrets) -> list[Link]:
+    links = []
+    for reference, quoted, bare in _LINK.findall(fetched.headers.get("link", "")[:16_000]):
+        for rel in (quoted or bare).lower().split():
+            if fetched.url and rel in (*ENDPOINT_RELS, *PAGE_RELS):
+                with suppress(httpx.InvalidURL, ValueError):
+                    url = secrets.shown(str(fetched.url.join(reference)), MAX_URL_LENGTH)
+                    links.append(Link(rel=rel, url=url))
+    return links

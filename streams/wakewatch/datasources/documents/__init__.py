@@ -1,0 +1,1 @@
+"""Response bodies, parsed into something that a profile can question. No I/O."""

@@ -1,0 +1,1 @@
+"""Finding, verifying and weighing candidates for a broken endpoint."""

@@ -1,0 +1,150 @@
+"""The data-source service: its parts, and the schedule that drives them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import structlog
+
+from wakewatch.datasources import metrics
+from wakewatch.datasources.checks.fetch import Fetcher
+from wakewatch.datasources.errors import Conflict, NotFound, Unavailable
+from wakewatch.datasources.monitor import Monitor
+from wakewatch.datasources.repairs import Repairs
+from wakewatch.datasources.sources.loading import load_sources
+from wakewatch.datasources.sources.target import Target
+from wakewatch.datasources.state import lasting, proposals
+from wakewatch.datasources.state.ledger import Ledger
+from wakewatch.settings import Settings, UserError
+from wakewatch_schemas.datasources import DOWN
+
+TICK = 1.0
+PAUSE_AFTER_ERROR = 5.0
+
+log = structlog.get_logger()
+
+_Job = Callable[[str], Awaitable[object]]
+
+
+class Service:
+    """Made by `open_service`."""
+
+    def __init__(self, settings: Settings, file: Path, fetcher: Fetcher) -> None:
+        self._settings = settings.datasources
+        self._file = file
+        self._read_at = self._modified()
+        self._ledger = Ledger(settings.kafka)
+        self._running: set[tuple[_Job, str]] = set()
+        self.monitor = Monitor(self._read_file(), self._ledger, fetcher, self._settings)
+        self.repairs = Repairs(self.monitor, settings)
+
+    def problem(self) -> str | None:
+        """For `/readyz`: what is wrong, if anything."""
+        return self._ledger.problem
+
+    async def run(self) -> None:
+        """Do what is due for each source, until cancelled. While Kafka is away, wait for it."""
+        exported = None
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                try:
+                    await self._ledger.ready()
+                except Unavailable as error:
+                    log.warning("data sources are not being checked", error=str(error))
+                    await asyncio.sleep(PAUSE_AFTER_ERROR)
+                    continue
+                await self._follow_file()
+                if exported is not self.monitor.targets:
+                    exported = self._export()
+                for due in set(self._due()) - self._running:
+                    self._running.add(due)
+                    tasks.create_task(self._do(*due))
+                await asyncio.sleep(min(TICK, self._settings.recheck))
+
+    def _due(self) -> list[tuple[_Job, str]]:
+        settings, now = self._settings, datetime.now(UTC)
+        due: list[tuple[_Job, str]] = []
+        for source_id, target in self.monitor.targets.items():
+            state = self._ledger.state(source_id)
+            endpoint = target.in_force(state.override).endpoint
+            if lasting.next_check(state, endpoint, target.source.interval, settings, now) <= now:
+                due.append((self.monitor.check, source_id))
+            elif proposals.stale(state, endpoint, now):
+                due.append((self._expire, source_id))
+            if settings.propose and proposals.search_is_due(state, settings.propose_every, now):
+                due.append((self.repairs.generate, source_id))
+        for source_id, state in self._ledger.states.items():
+            if state.status in DOWN and source_id not in self.monitor.targets:
+                due.append((self._retire, source_id))
+        return due
+
+    async def _do(self, job: _Job, source_id: str) -> None:
+        try:
+            await job(source_id)
+        except (Conflict, NotFound, Unavailable):
+            pass  # things changed under it; the schedule sees whether it is still due
+        except Exception as error:
+            # One source's surprise must not stop the others. Its message might quote a secret.
+            log.error("a data source's job failed", source=source_id, error=type(error).__name__)
+            await asyncio.sleep(self._settings.recheck)
+        finally:
+            self._running.discard((job, source_id))
+
+    async def _expire(self, source_id: str) -> None:
+        await self.monitor.change(source_id, lambda _: None)
+
+    async def _retire(self, source_id: str) -> None:
+        await self._ledger.change(source_id, lasting.retire)
+
+    def _export(self) -> dict[str, Target]:
+        for gauge in (
+            metrics.STATE,
+            metrics.LAST_CHECK,
+            metrics.OPEN_PROPOSALS,
+            metrics.OVERRIDDEN,
+        ):
+            gauge.clear()
+        for source_id in self.monitor.targets:
+            self.monitor.export(source_id)
+        return self.monitor.targets
+
+    async def _follow_file(self) -> None:
+        """Take up an edit once the file has been left alone for a second: it may be half saved."""
+        modified = self._modified()
+        if modified != self._read_at and abs(datetime.now(UTC).timestamp() - modified) >= 1:
+            self._read_at = modified
+            try:
+                self.monitor.targets = await asyncio.to_thread(self._read_file)
+            except UserError as error:
+                log.error("keeping the data sources as they were", error=str(error))
+
+    def _modified(self) -> float:
+        with suppress(OSError):
+            return self._file.stat().st_mtime
+        return 0.0
+
+    def _read_file(self) -> dict[str, Target]:
+        sources = load_sources(self._file, self._settings.endpoints)
+        if sources.problems:
+            raise UserError("\n".join(sources.problems))
+        known = {source_id.lower() for source_id in sources.targets}
+        for name in self._settings.endpoints:
+            if name.lower() not in known:
+                log.warning("datasources.endpoints names no source of the file", name=name)
+        return sources.targets
+
+
+@asynccontextmanager
+async def open_service(
+    settings: Settings, fetcher: Fetcher | None = None
+) -> AsyncIterator[Service]:
+    """The service for `datasources.file`. A bad file raises `UserError`; Kafka may start later."""
+    if settings.datasources.file is None:
+        raise UserError("no sources file: set datasources.file in the settings")
+    service = Service(settings, settings.datasources.file, fetcher or Fetcher(settings.datasources))
+    try:
+        yield service
+    finally:
+        await service.monitor.ledger.close()

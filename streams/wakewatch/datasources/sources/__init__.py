@@ -1,0 +1,1 @@
+"""The sources file: what it says, reading it, and keeping its secrets."""
