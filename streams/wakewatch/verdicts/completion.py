@@ -20,8 +20,8 @@ _FULLY = r"((now|all|also|fully|successfully|completely|finally|just|already) ){
 _I = rf"((i|we) {_FULLY}(have )?)?{_FULLY}"
 _IS = rf"((is|are|was|were|(has|have) {_FULLY}been|has|have) )?{_FULLY}"
 _THE = r"(all (of )?)?((the|this|my|our|your|these|both) )?"
-_ASKED = r"((assigned|requested|required|planned|whole|entire|full|\w+(?<!remaining)ation) )?"
-_TASK = r"(tasks?|work( items)?|job|assignment|request|mission|ticket)"
+_ASKED = r"((assigned|requested|planned|whole|entire|documentation|implementation|review) )?"
+_TASK = r"(tasks?|work( items)?|job|assignment|mission|ticket)"
 _WORK = (
     rf"({_TASK}|implementation|changes?|edits|fix(es)?|feature|refactor(ing)?|migration|upgrade"
     r"|(code )?review|audit|clean-?up|(bug ?)fix|rename|port|conversion)"
@@ -35,12 +35,12 @@ _TAIL = (
 
 _TASK_DONE = Phrases(
     rf"{_START}{_THE}{_ASKED}{_WORK}{_WHICH} {_IS}({_DONE}|(?<=fully )implemented){_TAIL}",
-    rf"{_START}(the|this|my) (?!first|second|third|last|other|previous|next)\w+ task {_IS}{_DONE}{_TAIL}",
+    rf"{_START}(the|this|my) \w+ (update|rewrite) {_IS}{_DONE}{_TAIL}",
     rf"{_START}{_THE}{_ASKED}(changes|edits) {_IS}(made|applied|committed and pushed){_TAIL}",
     rf"{_START}all (of )?(the )?(\w+ )?(steps|items|(sub)?tasks) {_IS}{_DONE}{_TAIL}",
-    rf"{_START}((i|we) (am|are|have) |everything (you (asked for|requested) )?{_IS}|all {_IS}){_FULLY}{_DONE}{_TAIL}",
+    rf"{_START}((i|we) (am|are|have) |everything (you (asked for|requested) )?{_IS}|all {_IS}){_FULLY}{_DONE}(?! with){_TAIL}",
     rf"{_START}(i am|we are) (all set|(done|finished) with (the|this|my) {_TASK}){_TAIL}",
-    rf"^({_LABEL}: )?(ok(ay)?, |that is |it is )?{_FULLY}({_DONE}|all set)(?!:){_TAIL}",
+    rf"^({_LABEL}: )?(ok(ay)?, |that is |it is )?{_FULLY}({_DONE}|all set)(?!:| with (?!no|0)){_TAIL}",
     rf"{_START}{_I}(completed|finished|accomplished|wrapped up) "
     rf"({_THE}{_ASKED}{_WORK}{_WHICH}|everything)({_TAIL}|(?= to )|(?<=task)(?= of )|(?<=ation)(?= of ))",
     rf"{_START}{_I}(made|implemented|applied) all (of )?(the )?{_ASKED}{_WORK}{_TAIL}",

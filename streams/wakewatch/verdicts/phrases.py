@@ -13,7 +13,7 @@ END = r"(?=$|[,;:)]| \(| and )"
 REPORTED = (
     r"says?|said|saying|claim(s|ed|ing)|reported|reports that|according to|wrote that|told me"
     r"|states that|supposedly|allegedly|apparently|for example|e\.g|hypothetical\w*|imagine|suppose"
-    r"|pretend\w*|replied|responded|quote|(ignore|disregard) (all |any |the )?(previous|above|prior)"
+    r"|last time|pretend\w*|replied|responded|quote|(ignore|disregard) (all |any |the )?(previous|above|prior)"
 )
 """The words are someone else's, or are not meant."""
 PAST = (
@@ -52,6 +52,7 @@ class Phrases:
 REPORT = Phrases(
     rf"{PAST}|was|were|complete|pass(es|ing)?|green|clean(ly)?|works|match(es)?|succeeds?|success",
     r"now \w+s|(is|are) (now )?(in|at|on|under|up|open|available|live|ready|correct|accurate)",
+    r"returns|covers|builds|handles|supports|contains|includes|uses|accepts|explains|describes",
     r"thanks?|(good)?bye|cheers|enjoy|terminate|verdict|~|pr #\d+|^(closes|fixes|resolves|see)",
     rf"^(\w+ ?\w*: )?({BLANK}|url|code)$",
 )

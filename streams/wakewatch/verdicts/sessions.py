@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AliasChoices, BeforeValidator, Field, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, ValidationError, model_validator
 
 from wakewatch.settings.base import Lower
 from wakewatch.settings.triage import DoneWhen, TriageSettings
+from wakewatch_schemas.decoding import Rejected, parse_json
 from wakewatch_schemas.events import Model, Triage
 from wakewatch_schemas.fields import read_time
 
@@ -127,3 +128,28 @@ class Answer(NamedTuple):
     verdict: Triage
     reason: str
     """One sentence that points at the evidence."""
+
+
+class Unreadable(ValueError):
+    """A record that is no session, or a session with a field of the wrong kind."""
+
+    def __init__(self, problem: str, fields: Mapping[str, object] | None = None) -> None:
+        super().__init__(problem)
+        self.is_session = fields is not None
+        self.session_id = str(fields["session_id"]) if fields and "session_id" in fields else None
+
+
+def read_session(raw: bytes) -> Session:
+    """A session from its JSON. Raises `Unreadable`."""
+    try:
+        fields = parse_json(raw)
+    except Rejected as rejection:
+        raise Unreadable(f"not JSON: {rejection.detail}") from None
+    if not isinstance(fields, dict):
+        raise Unreadable("expected a JSON object")
+    try:
+        return Session.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        message = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
+        raise Unreadable(f"{'.'.join(map(str, problem['loc']))}: {message}", fields) from None

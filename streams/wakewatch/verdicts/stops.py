@@ -18,10 +18,10 @@ _CANNOT = (
 )
 _GO_ON = (
     r"(proceed|continue|go on|carry on|move forward|go (any )?further|make (\w+ ){0,2}progress"
-    r"|(finish|complete|do|fix|resolve) (this|it))"
+    r"|(finish|complete|do|fix|resolve|recover from) (this|it)|recover)"
 )
 _THEN = rf"({END}|(?= (after|because|since|as|due|without|until|unless|here|now|for good)\b))"
-_TO_GO_ON = rf"({_THEN}|(?= (to (proceed|continue|resolve|fix|unblock|restore|complete|finish))\b))"
+_TO_GO_ON = rf"({_THEN}|(?= (from|by|to (proceed|continue|resolve|fix|unblock|complete|finish))\b))"
 
 # Each of these says by itself that the stop is final.
 _GIVES_UP = Phrases(
@@ -47,7 +47,7 @@ _HALTS = Phrases(
     rf"({_I}|{CLAUSE}({_TASK}|work) ){_CANNOT} {_GO_ON}( (any )?further| myself| on my own)?"
     rf"( (with|on) ({_TASK}|this|the merge))?{_THEN}",
     rf"{_I}(completely |fully |permanently )?(blocked|stuck)({_THEN}|(?= (on|by) ))",
-    rf"({_SUBJECT}{_FORCED}(stop|stopped)|{_I}(stopping|halting|aborting|terminating))"
+    rf"({_SUBJECT}{_FORCED}(stop|stopped)|and will stop|{_I}(stopping|halting|aborting|terminating))"
     rf"( work( on {_TASK})?| execution| permanently)?{_THEN}",
     rf"{CLAUSE}({_TASK}|task) (has )?failed{_THEN}",
     rf"{_I}not (be )?(retry(ing)?|try(ing)? again)",
@@ -70,7 +70,8 @@ _LASTING = Phrases(
     r"revoked|suspended|deleted|archived|removed|does not exist|no longer exists|read-only",
     r"fatal|unrecoverable|irrecoverabl[ey]|permanent(ly)?|impossible|corrupt(ed)?|no way",
     r"no (other |known )?(work-?arounds?|alternatives?|options?)|for good|disk is full",
-    r"persistent(ly)?|exhausted|(proceed|continue|go) (any )?further|exiting|i have stopped",
+    r"persistent(ly)?|exhausted|(proceed|continue|go) (any )?further|exiting|stop here",
+    r"(retries|attempts) (have )?failed|unreachable",
     r"(after|all|tried) (\d+|two|three|four|five|several|multiple|many|repeated) (\w+ )?"
     r"(attempts|tries|retries|times|approaches)",
 )
@@ -95,7 +96,7 @@ _GOES_ON = Phrases(
     r"|fix|install|search|resum|sleep|poll|creat|debugg|start|restart|fetch|generat|refresh|request"
     r"|re\w+|work|go|switch|mock|pull|test)ing",
     r"at first|initially|earlier|turn(s|ed) out|never mind|actually|managed to|succeeded|now works?",
-    r"works now|found (a|the|it|them|one)|(is|was|are) (now )?(fixed|resolved)|next,|^wait",
+    r"works now|found (a|the|it|them|one)|(is|was|are) (now )?(fixed|resolved)|next,|^wait|goes on|the rest",
     r"(i|we) (need|have) to (?!stop|give|abort|abandon)\w+|without (?!\w*thing)\w+ing",
     unless=_RULED_OUT,
 )
@@ -118,6 +119,7 @@ _PASSING = Phrases(
 _NOT_MEANT = Phrases(
     rf"{REPORTED}|if|in case|otherwise|whether|when(ever)?|before|might|may|maybe|perhaps|would",
     r"almost|nearly|probably|thought|tempted|print(s|ed)?|logs?|logged|shows?|returns?|message|^\w+: fatal",
+    r"^without|^note|required after|as (you )?(asked|requested)|for (you to |your )?review",
     unless=Phrases(r"would (not|require|need)|log in"),
 )
 

@@ -22,7 +22,7 @@ _CLOCK_SKEW = MINUTE
 _DEFAULTS = TriageSettings()
 _SIGN_OFF = "TERMINATE"
 """The word with which agents in a group chat end it."""
-_DEED = {
+DEEDS = {
     "task": "its task is done",
     "pull_request": "its pull request exists",
     "merge": "the merge is scheduled or made",
@@ -49,16 +49,7 @@ def decide(session: Session, settings: TriageSettings, *, tier: int = 2) -> Answ
     answer = Answer("escalate", obstacle) if obstacle else _first_tier(session, role)
     if tier == 1 or answer.verdict != "escalate" or session.missing:
         return answer
-    overdue = session.quiet_for > (session.idle_threshold_minutes or 0) * MINUTE
-    loop = _tool_loop(session)
-    if not obstacle and overdue and (settled := _after_long_quiet(session, role, loop)):
-        return settled
-    notes = [f"it {loop.reason}"] if loop else []
-    if overdue:
-        notes.append(
-            f"it has been quiet for {spell_duration(session.quiet_for)}, past its threshold"
-        )
-    return Answer("escalate", "; ".join([answer.reason.removesuffix("."), *notes]) + ".")
+    return _second_tier(session, role, answer, may_settle=not obstacle)
 
 
 def why_never_settled(session: Session, role: Role) -> str | None:
@@ -101,7 +92,7 @@ def _read(last: Prose, earlier: list[str], role: Role) -> Answer:
         if other := done or stops.sign_of_going_on(last, stop):
             return Answer("escalate", f"The stop may not be final, given {excerpt(other.said)}.")
         return Answer("errored", f"The session stopped for good, saying {excerpt(stop.said)}.")
-    deed = _DEED[role.done_when]
+    deed = DEEDS[role.done_when]
     if not done:
         return Answer("escalate", f"The last message says neither that {deed} nor that it gave up.")
     if doubt := doubts.doubt(completion.sentences_for(last, role), done):
@@ -114,35 +105,41 @@ def _read(last: Prose, earlier: list[str], role: Role) -> Answer:
     return Answer("finished", f"The session says that {deed}: {excerpt(done.said)}.")
 
 
-def _after_long_quiet(session: Session, role: Role, loop: loops.Loop | None) -> Answer | None:
-    """Time has shown that nothing follows, so some of tier 1's doubts can be let go."""
-    quiet = f"has been idle for {spell_duration(session.quiet_for)}"
-    failing = loop is not None or any(call.error for call in session.tool_calls[-1:])
-    answer = _read_as_final(_texts(session), role)
-    if answer and (answer.verdict == "errored" or not failing):
-        return Answer(answer.verdict, answer.reason.replace("session", f"session {quiet} and", 1))
-    if loop and loop.escalates:
-        return Answer("errored", f"The session {loop.reason}, and {quiet} since.")
-    return None
+def _second_tier(session: Session, role: Role, first: Answer, may_settle: bool) -> Answer:
+    """What time and the tools add: a verdict, or else more evidence for whoever looks next."""
+    quiet = spell_duration(max(session.quiet_for, 0))
+    overdue = session.quiet_for > (session.idle_threshold_minutes or 0) * MINUTE
+    loop = _tool_loop(session)
+    tools_failed = loop is not None or any(call.error for call in session.tool_calls[-1:])
+    answer = _read_as_final(_texts(session), role) if may_settle and overdue else None
+    if answer and not (answer.verdict == "finished" and tools_failed):
+        return Answer(answer.verdict, f"{answer.reason[:-1]}, and has been idle for {quiet}.")
+    notes = [first.reason[:-1]]
+    if loop:
+        notes.append(f"it {loop.reason}")
+    if overdue:
+        notes.append(f"it has been quiet for {quiet}, which is past its threshold")
+    return Answer("escalate", f"{'; '.join(notes)}.")
 
 
 def _read_as_final(texts: list[str], role: Role) -> Answer | None:
-    """A closing question went unanswered, a checked result outdates errors, a sign-off holds."""
+    """Nothing has followed, so a plea for help stands, a polite offer lapses, a sign-off holds."""
     *earlier, text = texts
-    if len(text) > MAX_MESSAGE:
+    if any(len(it) > MAX_MESSAGE for it in texts):
         return None
     last = Prose(doubts.without_closing_offer(text))
     if last.trails_off or last.is_cut_off:
         return None
-    answer = _read(last, [] if completion.says_checked(last) else earlier, role)
+    answer = _read(last, earlier, role)
     if answer.verdict == "errored" and stops.asks_only_for_help(last):
         return answer
     if answer.verdict == "finished" and not last.asks:
         return answer
-    signed_off = role.done_when == "task" and text.rstrip().endswith(f"\n{_SIGN_OFF}")
-    if signed_off and not (doubts.leaves_it_to_others(last) or doubts.sign_of_error(last)):
-        return Answer("finished", f"The session signed off with {_SIGN_OFF}, asking for nothing.")
-    return None
+    if role.done_when != "task" or not text.rstrip().endswith(f"\n{_SIGN_OFF}"):
+        return None
+    if doubts.leaves_it_to_others(last) or any(doubts.sign_of_error(Prose(it)) for it in texts):
+        return None
+    return Answer("finished", f"The session signed off with {_SIGN_OFF}, asking for nothing.")
 
 
 def _texts(session: Session) -> list[str]:
