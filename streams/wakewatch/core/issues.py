@@ -168,7 +168,7 @@ class IssueStage:
         if isinstance(event, events.RunFinished):
             judged = endings.on_finished(issue, event, at, now, rules, self._triage)
         elif isinstance(event, events.RunTriaged):
-            judged = endings.on_triaged(issue, event, now)
+            judged = endings.on_triaged(issue, event, now, self._triage)
         else:
             _FACTS[type(event)](issue, event, at, now, rules)
         if judged:

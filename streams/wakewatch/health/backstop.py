@@ -68,8 +68,7 @@ def _long_run(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
     for run in started:
         # A run that has gone quiet is `silent_run`'s business, or its end was lost.
         silent = watched and moment.now >= run.last_sign + rules.silent_run.escalate_after
-        paused = issue.wait is not None and issue.wait.pauses(run)
-        if silent or paused or run.last_sign < newest:
+        if silent or run.last_sign < newest:
             continue
         if moment.passed(run.running_since + rule.escalate_after):
             lasted = spell_duration(rule.escalate_after)

@@ -16,6 +16,7 @@ from wakewatch.settings.rules import Rules
 from wakewatch.settings.triage import TriageSettings
 from wakewatch.verdicts.loops import looping
 from wakewatch.verdicts.runs import RunVerdict, judge_run
+from wakewatch.verdicts.sessions import Session
 from wakewatch_schemas import RunFinished, RunJudged, RunTriaged
 
 
@@ -44,11 +45,12 @@ def on_finished(
     return _judged(issue, event, verdict, now) if verdict else None
 
 
-def on_triaged(issue: Issue, event: RunTriaged, now: float) -> RunJudged:
+def on_triaged(issue: Issue, event: RunTriaged, now: float, triage: TriageSettings) -> RunJudged:
     """A model's verdict counts like our own, while the run is still the last word."""
     last = issue.last
     current = last and last.run_id == event.run_id and last.at >= issue.fresh_at
-    if last and current and event.triage == "errored":
+    never_ends = Session(title=issue.labels.title).role(triage).done_when == "never"
+    if last and current and event.triage == "errored" and not never_ends:
         issue.last = replace(last, gave_up=clipped(event.reason))
     return RunJudged(
         id=derived_id(issue.fleet, issue.issue_id, "run.judged", event.id),
@@ -119,6 +121,7 @@ def _failure(
         streak=tally.count(issue.streak),
         repeats=again.repeats + 1 if again else 1,
         since=again.since if again else at,
+        previous=issue.last.at if issue.last and before else None,
         lasted=None if run.started_at is None else at - run.started_at,
         datasources=event.datasources or run.datasources,
     )

@@ -15,7 +15,7 @@ from wakewatch.health.recent import Recent
 from wakewatch.health.signals import Charge, Counted, Ending, Labels, Stored
 from wakewatch.health.tally import Tally
 from wakewatch.verdicts.loops import LoopState
-from wakewatch_schemas.events import Actor, Assignee, IssueStatus
+from wakewatch_schemas.events import Assignee, IssueStatus
 from wakewatch_schemas.outputs import Evidence, Resolution, State
 from wakewatch_schemas.summaries import MomentKind
 
@@ -36,7 +36,9 @@ class Run(Stored):
     """When it was queued, or last showed life, by the clock."""
     started_at: float | None = None
     running_since: float = NEVER
-    """When it started, by the clock, moved on by any time that it was paused."""
+    """When it started, by the clock."""
+    paused: bool = False
+    """A wait was declared over it, and it has given no sign since."""
     excused: bool = False
     """A person, a timer or the end of a wait asked for it, or it has delivered."""
     loop: LoopState | None = None
@@ -76,13 +78,8 @@ class Wait(Stored):
     """A declared wait."""
 
     since: float
-    by: Actor
     until: float | None = None
     """When the next run is due."""
-
-    def pauses(self, run: Run) -> bool:
-        """Whether the run is held up on purpose. A run that declared the wait itself should end."""
-        return self.until is None and self.by != "agent" and self.since >= run.last_sign
 
 
 class Incident(Stored):

@@ -12,6 +12,7 @@ from wakewatch.health.issue import Issue, Wait, clipped
 from wakewatch.health.signals import Labels
 from wakewatch.settings.rules import Rules
 from wakewatch_schemas import Event, IssueUpdated, Progress, RunQueued, RunStarted, Wakeup
+from wakewatch_schemas.events import Actor
 
 _MAX_URL = 2000
 
@@ -109,27 +110,24 @@ def on_update(issue: Issue, update: IssueUpdated, at: float, now: float, rules: 
 
 
 def _set_status(issue: Issue, update: IssueUpdated, at: float, now: float) -> None:
-    before = issue.wait
     if update.status and update.status != issue.status:
         issue.status, issue.status_since = update.status, now
     until = update.waiting_until.timestamp() if update.waiting_until else None
     if update.status == "waiting" or (until and issue.status in ("open", "waiting")):
-        unchanged = before and until is None and (before.until is None or before.until > at)
-        if not unchanged:
-            issue.wait = Wait(now, update.by, until)
-        issue.wanted_since = None
-    elif before:
+        _declare_wait(issue, until, update.by, at, now)
+    elif issue.wait:
         issue.wait = None
-        _resume(issue, before, update, now)
+        if update.status == "open" and not issue.started:
+            # Agents that pass an issue to and fro end one another's waits. That asks for nothing.
+            issue.asked |= update.by != "agent"
+            issue.wanted_since = issue.wanted_since or now
 
 
-def _resume(issue: Issue, wait: Wait, update: IssueUpdated, now: float) -> None:
-    """A declared wait has been ended: paused runs go on, or else a run is expected."""
-    for run in issue.runs:
-        if wait.pauses(run):
-            run.running_since += now - wait.since
-            run.last_sign = now
-    if update.status == "open" and not issue.started:
-        # Agents that pass an issue to and fro end one another's waits. That asks for nothing.
-        issue.asked |= update.by != "agent"
-        issue.wanted_since = issue.wanted_since or now
+def _declare_wait(issue: Issue, until: float | None, by: Actor, at: float, now: float) -> None:
+    before = issue.wait
+    if not (before and until is None and (before.until is None or before.until > at)):
+        issue.wait = Wait(now, until)
+    issue.wanted_since = None
+    if until is None and by != "agent":  # a run that declares the wait itself should then end
+        for run in issue.runs:
+            run.paused |= run.last_at <= at

@@ -6,7 +6,7 @@ that holds may escalate, so that a mere label never hides a reason to call a per
 
 from wakewatch.health import tally
 from wakewatch.health.findings import IDLE, WORKING, Check, Finding, plural, spell_failure
-from wakewatch.health.issue import Issue, Run
+from wakewatch.health.issue import Issue
 from wakewatch.health.moment import Moment
 from wakewatch.health.tally import Tally
 from wakewatch.settings.base import spell_duration
@@ -77,7 +77,7 @@ def tool_loop(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
     if not rules.tool_loop.enabled:
         return None
     for run in issue.runs:
-        if run.loop and not _paused(issue, run) and (loop := looping(run.loop, rules.tool_loop)):
+        if run.loop and (loop := looping(run.loop, rules.tool_loop)):
             reason = f"The live run has {loop.reason}; stop it and look at what it is trying."
             severity: Severity | None = "medium" if loop.escalates else None
             return Finding("zombie", "tool_loop", reason, severity, run.running_since, run.id)
@@ -89,8 +89,6 @@ def silent_run(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
     if not (rules.silent_run.enabled and (started := issue.started)):
         return None
     run = max(started, key=lambda run: run.last_sign)
-    if _paused(issue, run):
-        return None
     told = "The run has given no sign of life for {}; check whether it is hung, and stop it if so."
     finding = _quiet("silent_run", told, run.last_sign, rules.silent_run, moment)
     if finding:
@@ -201,7 +199,7 @@ def _futile_wakes(issue: Issue) -> Tally:
 
 
 def _expected_since(issue: Issue) -> list[float]:
-    expected = [run.last_sign for run in issue.runs if not _paused(issue, run)]
+    expected = [run.last_sign for run in issue.runs]
     if issue.wanted_since is not None:
         expected.append(issue.wanted_since)
     if issue.wait and issue.wait.until is not None:
@@ -209,10 +207,6 @@ def _expected_since(issue: Issue) -> list[float]:
         expected = [since for since in expected if since > issue.wait.since]
         expected.append(max(issue.wait.until, issue.wait.since))
     return expected
-
-
-def _paused(issue: Issue, run: Run) -> bool:
-    return issue.wait is not None and issue.wait.pauses(run)
 
 
 def _reached(counted: Tally, threshold: int, rules: Rules, moment: Moment) -> float | None:

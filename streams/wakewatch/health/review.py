@@ -35,8 +35,8 @@ class Review(msgspec.Struct, gc=False):
 def review(issue: Issue, key: bytes, rules: Rules, now: float, event_id: str | None) -> Review:
     """Judge the issue, after an event or at its timer, and set when it is next due."""
     moment = Moment(now)
-    if not issue.tracked:
-        _drop_lost_runs(issue, rules, moment)
+    if issue.runs:
+        _let_go(issue, rules, moment)
     if rules.policy == "classic":
         issue.counts.drop(now - rules.classic.window)
         findings, limit = classic.findings(issue, rules, moment), None
@@ -52,16 +52,24 @@ def review(issue: Issue, key: bytes, rules: Rules, now: float, event_id: str | N
     shown = UNTRACKED if not issue.tracked else _FORGOTTEN if forget else findings[0]
     change = _change(issue, shown, now, event_id) if _is_news(issue, shown, rules, moment) else None
     standing = Standing(left="expired") if forget else _standing(issue, findings)
-    signals = [*_report(issue, key, standing, now), *_spend(issue, key, rules, moment)]
+    signals: list[Signal] = [
+        *_report(issue, key, standing, now),
+        *_spend(issue, key, rules, moment),
+    ]
     issue.due = moment.next
     return Review(change, signals, forget)
 
 
-def _drop_lost_runs(issue: Issue, rules: Rules, moment: Moment) -> None:
-    """Once the issue is out of the agent's hands, a run that says nothing is taken to be over."""
-    issue.runs = [
-        run for run in issue.runs if not moment.passed(run.last_sign + rules.backstop_quiet)
-    ]
+def _let_go(issue: Issue, rules: Rules, moment: Moment) -> None:
+    """A quiet run is not hung if it was paused, or if the issue is out of the agent's hands.
+
+    It just stops being live. Should it show life again, that starts it anew.
+    """
+    silence = min(rules.silent_run.label_after, rules.silent_run.escalate_after)
+    for run in [run for run in issue.runs if run.paused or not issue.tracked]:
+        if moment.passed(run.last_sign + (silence if run.paused else rules.backstop_quiet)):
+            issue.runs.remove(run)
+            issue.asked |= run.excused and run.paused
 
 
 def _forget_at(issue: Issue, rules: Rules) -> float:

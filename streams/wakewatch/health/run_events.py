@@ -95,8 +95,9 @@ def _sign_of_life(issue: Issue, run: Run, at: float, now: float, rules: Rules) -
     if at <= run.last_at and at < now:
         return False  # a repeat, or older than a sign already seen
     was_silent = now >= run.last_sign + rules.silent_run.label_after
+    run.paused = run.paused and at <= run.last_at
     run.last_at, run.last_sign = at, now
-    at_ease = issue.state == "working" and not (issue.settling or issue.incident or issue.wait)
+    at_ease = issue.state == "working" and not (issue.settling or issue.incident)
     return was_silent or not at_ease or len(issue.runs) > 1
 
 
@@ -126,7 +127,7 @@ def _start(issue: Issue, run: Run, at: float, now: float, rules: Rules) -> None:
     if run.started_at is None:
         issue.note(at, "started")
         run.running_since = run.last_sign = now
-        run.excused = answer(issue, at, rules)
+        run.excused, run.paused = answer(issue, at, rules), False
     run.started_at = at
     run.first_at, run.last_at = min(run.first_at, at), max(run.last_at, at)
 

@@ -34,6 +34,8 @@ class Failure(Stored):
     """Failures in a row with this code."""
     since: float = NEVER
     """When the first of those ended."""
+    previous: float | None = None
+    """When the failure just before it ended, if there was one."""
     lasted: float | None = None
     datasources: list[str] = []
 

@@ -1,8 +1,9 @@
 """Kafka clients that carry the security settings, and say plainly why they cannot connect."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -11,6 +12,8 @@ from aiokafka.errors import KafkaError
 
 from wakewatch.settings import UserError
 from wakewatch.settings.kafka import KafkaSettings
+
+_FLUSH_SECONDS = 5.0
 
 
 class KafkaUnreachable(UserError):
@@ -57,7 +60,8 @@ async def producer(kafka: KafkaSettings, **options: Any) -> AsyncIterator[AIOKaf
         await _start(client, kafka)
         yield client
     finally:
-        await client.stop()
+        with suppress(TimeoutError):  # with the broker down, a flush would never end
+            await asyncio.wait_for(client.stop(), _FLUSH_SECONDS)
 
 
 @asynccontextmanager

@@ -74,7 +74,7 @@ class SupervisorSettings(Section):
     """Retries, and the limits on them."""
 
     stage: Annotated[Literal["off", "observe", "named", "all"], Lower] = "observe"
-    """`observe` sends only dry runs, `named` acts on the classes in `act_on`, `all` on every one."""
+    """`off`; `observe`, for dry runs only; `named`, to act on the classes in `act_on`; `all`."""
     act_on: tuple[str, ...] = ()
     """The classes that the `named` stage acts on."""
     interval: Annotated[Duration, Field(ge=0.1)] = 180.0

@@ -78,9 +78,9 @@ class Supervisor:
 
     def remembers(self, case: Case, moment: Moment) -> bool:
         """Whether the issue's tries still count. Once it has been well for long, they do not."""
-        if case.tries and not (case.standing.trouble or case.failure or case.plea):
-            if moment.passed(case.tries.last_at + self._settings.remember):
-                case.tries = None
+        well = not (case.standing.trouble or case.failure or case.plea)
+        if case.tries and well and moment.passed(case.tries.last_at + self._settings.remember):
+            case.tries = None
         return case.tries is not None
 
     def run_pass(self) -> None:

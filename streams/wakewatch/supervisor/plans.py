@@ -17,7 +17,7 @@ from wakewatch.supervisor.classes import SHARED, classify
 from wakewatch_schemas import vocabulary
 
 Step = Literal["requeue", "unstick", "replan", "abort", "wait", "hold", "leave", "escalate"]
-"""`wait` is for its turn, and may delay an escalation. `hold` is for something else, and may not."""
+"""A `wait` is for its turn, and delays the escalation. A `hold` has no end in sight."""
 
 _MAX_DOUBLINGS = 4
 
@@ -92,9 +92,9 @@ def _retry(
         return Plan(found.policy, found.name, _with_failure(case, found.why))
 
     wanted = Plan("requeue", found.name, found.why)
-    if trouble.kind == "never_started":
-        if queued_behind(view, case, view.rules_of(case), Moment(view.now)):
-            return Plan("hold", found.name, "Its agent is working through a queue.")
+    unstarted = trouble.kind == "never_started"
+    if unstarted and queued_behind(view, case, view.rules_of(case), Moment(view.now)):
+        return Plan("hold", found.name, "Its agent is working through a queue.")
     if view.now < max(trouble.since, case.ended) + settings.patience:
         wanted = Plan("wait", found.name, "The platform's own recovery has its turn first.")
     cap = min(found.attempts or settings.attempts, settings.attempts)
@@ -108,10 +108,11 @@ def _persons_doing(case: Case, trouble: Trouble, acting: bool) -> str | None:
     standing = case.standing
     if acting and case.raised and case.raised.action == "hand_off":
         return "A person has been called already."
-    if trouble.kind == "stranded" and standing.fresh_by == "human":
-        if standing.fresh_at >= trouble.since:
-            return "A person has seen it stranded, and left it so."
-    if trouble.kind == "stranded" and standing.last and standing.last.status == "cancelled":
+    if trouble.kind != "stranded":
+        return None
+    if standing.fresh_by == "human" and standing.fresh_at >= trouble.since:
+        return "A person has seen it stranded, and left it so."
+    if standing.last and standing.last.status == "cancelled":
         return "Its last run was cancelled, perhaps by a person."
     return None
 

@@ -74,7 +74,7 @@ def may_be_beginning(view: View, case: Case, rules: Rules) -> bool:
 
 
 def detect_failing_agent(view: View, case: Case, rules: Rules, failures: int = 1) -> None:
-    """Open an incident if nothing has gone right for the agent since it failed on several issues."""
+    """Open an incident if the agent has failed on several issues, and succeeded on none since."""
     agent_id = case.last_agent
     failing, failure = tag("failing", case.fleet, agent_id), case.failure
     if (
@@ -91,7 +91,12 @@ def detect_failing_agent(view: View, case: Case, rules: Rules, failures: int = 1
         for other in view.tagged(Case, failing)
         if other.ended > succeeded_at and not (other.group or other.raised)
     ]
-    counted = [other for other in cases if (it := other.failure) and it.streak >= failures]
+    counted = [
+        other
+        for other in cases
+        if (it := other.failure) and it.streak >= failures
+        if (it.previous or other.ended) > succeeded_at
+    ]
     if len(counted) < rules.agent_failing.issues:
         return
     began = _onset(counted)
@@ -155,7 +160,7 @@ def _detect_outage(view: View, case: Case, failure: Failure, rules: Rules) -> bo
 
 
 def _sharing(view: View, fleet: str, name: str, code: str, rules: Rules) -> list[Case]:
-    """The issues in that set, if they are enough of those that have run since they began to fail."""
+    """The issues in that set, if they are enough of those that ran since they began to fail."""
     count = len(view.keys(tag(name, fleet, code)))
     if not _widespread(count, len(view.keys(tag("running", fleet))), rules):
         return []  # the cheap bound, which is all that a large and healthy fleet pays for

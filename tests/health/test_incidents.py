@@ -1,0 +1,161 @@
+import pytest
+
+from tests.support.story import Story
+
+
+@pytest.fixture
+def story():
+    """An issue with an open incident."""
+    story = Story()
+    story.progress(digest="first")
+    story.laps(2, wake={"recovery": True})
+    story.wait("1m")
+    assert len(story.raised) == 1
+    return story
+
+
+@pytest.mark.parametrize(
+    ("fresh_start", "resolution"),
+    [
+        (lambda story: story.progress(digest="second"), "progress"),
+        (lambda story: story.wake(source="human"), "human"),
+        (lambda story: story.update(title="Renamed", by="human"), "human"),
+    ],
+)
+def test_a_fresh_start_resolves_at_once(story, fresh_start, resolution):
+    fresh_start(story)
+    story.wait("1s")
+    assert story.resolutions == [resolution]
+    assert story.of("escalation.resolved")[0].incident_id == story.raised[0].incident_id
+    assert story.health() == ("idle", None)
+
+
+@pytest.mark.parametrize(
+    "no_fresh_start",
+    [
+        lambda story: story.progress(digest="first"),
+        lambda story: story.wake(source="agent", outcome="coalesced"),
+        lambda story: story.update(assignee="agent", agent_id="another", by="agent"),
+        lambda story: (story.update(status="closed", by="agent"), story.update(status="open")),
+        lambda story: (story.update(assignee="human", by="human"), story.update(assignee="agent")),
+    ],
+)
+def test_what_real_loops_are_made_of_resolves_nothing(story, no_fresh_start):
+    no_fresh_start(story)
+    story.wait("1h")
+    assert (len(story.raised), story.resolutions) == (1, [])
+    assert story.health() == ("zombie", "recovery_loop")
+
+
+@pytest.mark.parametrize(
+    ("change", "resolution"),
+    [({"status": "closed"}, "closed"), ({"assignee": "human"}, "handed_off")],
+)
+def test_anything_else_must_hold_for_five_minutes_with_no_run(story, change, resolution):
+    story.update(**change)
+    story.wait("4m")
+    story.laps()
+    story.wait("4m")
+    assert (story.health(), story.resolutions) == (("untracked", None), [])
+    story.wait("2m")
+    assert story.resolutions == [resolution]
+
+
+def test_a_hand_back_after_five_minutes_is_a_fresh_start(story):
+    story.update(assignee="human")
+    story.wait("6m")
+    story.update(assignee="agent")
+    story.wait("1h")
+    assert (len(story.raised), story.health()) == (1, ("idle", None))
+
+
+def test_a_relapse_is_a_new_incident(story):
+    story.progress()
+    story.laps(3, wake={"recovery": True})
+    assert len({raised.incident_id for raised in story.raised}) == 2
+
+
+def test_the_cause_is_not_gone_while_the_last_run_failed(story):
+    story.fail()
+    story.update(status="waiting")
+    story.wait("5d")
+    assert story.resolutions == []
+    story.wait("30d")
+    assert (story.resolutions, story.health()) == (["expired"], ("untracked", None))
+
+
+def test_a_loop_that_closes_and_reopens_faster_than_it_settles():
+    story = Story()
+    for _ in range(10):
+        story.laps(lasting="5s", wake={"recovery": True})
+        story.update(status="closed", by="agent")
+        story.wait("5s")
+        story.update(status="open")
+    assert len({raised.incident_id for raised in story.raised}) == 1
+
+
+def test_spend_raises_the_backstop_whatever_the_progress():
+    story = Story()
+    for _ in range(100):
+        story.tell("run.usage", run_id="r", cost_usd=0.5)
+        story.progress()
+        story.wait("1m")
+    assert story.alarms == [("A", "over_budget", "high", "notify")]
+    story.wake(source="human", outcome="skipped")
+    story.wait("58m")
+    assert story.resolutions == []
+    story.wait("2m")
+    assert story.resolutions == ["recovered"]
+    story.tell("run.usage", run_id="r", cost_usd=49)
+    story.wait("1h")
+    assert len(story.raised) == 1
+
+
+def test_a_runaway_is_caught_whoever_asks_and_on_a_closed_issue():
+    story = Story()
+    story.update(status="closed")
+    story.laps(30, wake={"source": "human"})
+    story.wait("1m")
+    assert story.alarms == [("A", "runaway", "high", "notify")]
+
+
+def test_the_backstop_raises_the_incident_that_is_open(story):
+    story.tell("run.usage", run_id="r", cost_usd=60)
+    story.wait("1m")
+    assert [(it.cause, it.severity) for it in story.raised[1:]] == [("over_budget", "high")]
+    assert story.raised[0].incident_id == story.raised[1].incident_id
+
+
+def test_a_backstops_notice_rises_to_a_hand_off():
+    story = Story()
+    story.tell("run.usage", run_id="r", cost_usd=60)
+    story.wait("1m")
+    story.laps(9, wake={"recovery": True})
+    assert [alarm[2:] for alarm in story.alarms] == [("high", "notify"), ("high", "hand_off")]
+
+
+def test_a_long_run_but_not_one_whose_end_was_lost():
+    story = Story()
+    run = story.start()
+    story.start("B")
+    story.update("B", status="closed")
+    for _ in range(40):
+        story.wait("20m")
+        story.tell("run.heartbeat", run_id=run)
+    assert story.alarms == [("A", "long_run", "medium", "notify")]
+
+
+@pytest.mark.parametrize(
+    ("limit", "agent"),
+    [({"agent_usd": 30}, "bo"), ({"fleet_usd": 30}, None), ({"fleet_tokens": 3000}, None)],
+)
+def test_an_agents_and_a_fleets_limits(limit, agent):
+    story = Story(rules={"over_budget": limit})
+    for issue in "ABCD":
+        story.tell("run.usage", issue, run_id="r", agent_id="bo", cost_usd=10, tokens=1000)
+        story.wait("1m")
+    (raised,) = story.raised
+    assert (raised.scope, raised.cause, raised.agent_id) == ("fleet", "over_budget", agent)
+    assert (raised.issue_ids, raised.evidence.cost_usd) == (["A", "B", "C"], 30)
+    story.wait("1h")
+    assert story.resolutions == ["recovered"]
