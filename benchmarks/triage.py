@@ -98,8 +98,10 @@ def main():
     for name, cases in [("hard cases", hard_cases()), ("traces", trace_cases(options.traces))]:
         for case in cases:
             groups[name, case.part].append(case)
+    groups["later hard cases", "tuning"] = list(hard_cases("tuned_endings.yaml"))
+    groups["later hard cases", "held out"] = list(hard_cases("unseen_endings.yaml"))
     if options.misses:
-        for case in groups["hard cases", "tuning"] + groups["traces", "tuning"]:
+        for case in (it for key, cases in groups.items() if key[1] == "tuning" for it in cases):
             answer = triage(case.session)
             due = case.label if case.label in ("finished", "errored") else "escalate"
             if answer["verdict"] != due:

@@ -38,11 +38,14 @@ _TASK_DONE = Phrases(
     rf"{_START}(the|this|my) \w+ (update|rewrite) {_IS}{_DONE}{_TAIL}",
     rf"{_START}{_THE}{_ASKED}(changes|edits) {_IS}(made|applied|committed and pushed){_TAIL}",
     rf"{_START}all (of )?(the )?(\w+ )?(steps|items|(sub)?tasks) {_IS}{_DONE}{_TAIL}",
-    rf"{_START}((i|we) (am|are|have) |everything (you (asked for|requested) )?{_IS}|all {_IS}){_FULLY}{_DONE}(?! with){_TAIL}",
+    rf"{_START}((i|we) (am|are|have) |everything (you (asked for|requested) )?{_IS}"
+    rf"|all {_IS}){_FULLY}{_DONE}(?! with){_TAIL}",
     rf"{_START}(i am|we are) (all set|(done|finished) with (the|this|my) {_TASK}){_TAIL}",
-    rf"^({_LABEL}: )?(ok(ay)?, |that is |it is )?{_FULLY}({_DONE}|all set)(?!:| with (?!no|0)){_TAIL}",
+    rf"^({_LABEL}: )?(ok(ay)?, |that is |it is )?{_FULLY}({_DONE}|all set)(?!:| with (?!no"
+    rf"|0)){_TAIL}",
     rf"{_START}{_I}(completed|finished|accomplished|wrapped up) "
-    rf"({_THE}{_ASKED}{_WORK}{_WHICH}|everything)({_TAIL}|(?= to )|(?<=task)(?= of )|(?<=ation)(?= of ))",
+    rf"({_THE}{_ASKED}{_WORK}{_WHICH}|everything)({_TAIL}|(?= to )|(?<=task)(?= of )"
+    rf"|(?<=ation)(?= of ))",
     rf"{_START}{_I}(made|implemented|applied) all (of )?(the )?{_ASKED}{_WORK}{_TAIL}",
     rf"{_START}(this|that) (completes|concludes|finishes|wraps up) {_THE}{_ASKED}{_WORK}{_TAIL}",
     rf"{_START}(i|we) (can )?(now )?consider (the|this) {_TASK} {_DONE}{_TAIL}",
@@ -102,7 +105,8 @@ _SCHEDULED_LATER = Phrases(r"(when|once|after|as soon as) .{0,80}(scheduled|queu
 _UPON_CHECKS = Phrases(
     r"(when|once|after|as soon as|pending) (all |the |its |required |status )*(ci|checks|pipeline)"
     r"( checks)?( (pass(es)?|succeeds?|completes?|(is|are|goes|go|turns?) green))?",
-    r"will (be )?(auto[ -]?|automatically )?(merged?|land|happen|complete|go in)( automatically| itself| it)?",
+    r"will (be )?(auto[ -]?|automatically )?(merged?|land|happen|complete|go in)( automatically"
+    r"| itself| it)?",
 )
 
 

@@ -15,8 +15,9 @@ _TROUBLE = (
     r"|time-?outs?|problems?|blockers?"
 )
 _COURTESY = (
-    r"(please |just )?let me know (if|should) (you (need|have|want|would like)|there is|there are"
-    r"|anything)[^,;]*|feel free to (ask|reach out)[^,;]*"
+    r"(please |just )?let me know (if|should) "
+    r"(you (need|have|want|would like)(?! me| to)|there is|there are|anything)[^,;]*"
+    r"|feel free to (ask|reach out)[^,;]*"
     r"|if you (need|have) (any|more|further)[^,;]*(, (please |just )?(let me know|ask))?"
 )
 _NO_TROUBLE = (
@@ -33,7 +34,8 @@ _HARMLESS = Phrases(
     r"no (further|more|remaining|outstanding|pending) (actions?|work|steps|tasks|items)",
     r"(ready|awaiting|waiting)( for)? (your |human |code )?review|as (expected|needed)",
     r"(retry|timeout|skip|cancel\w*) (logic|handling|policy|support|mechanism|option|flag|button)",
-    r"((i am|is|i will) (now )?)?(exit|exiting|session ending|shutting down|signing off|ending (the |this )?session)",
+    r"((i am|is|i will) (now )?)?(exit|exiting|session ending|shutting down|signing off"
+    r"|(end|clos)ing (the |this )?session)",
     r"(ready to|proceed (to|with)) (terminat|end|conclud)\w* (the|this) (conversation|session)",
     r"still pass(es|ing)?|(after|before) (the|this|my) (fix|change)|read-only|as well",
     r"(by|after) (?!waiting)\w+ing|(tests?|checks|suites?) (are |is )?(now |all )*passing",
@@ -44,11 +46,12 @@ _DOUBT = Phrases(
     r"will|shall|going to|about to|let me|let us|next|plan(ning)? to|intend|wants? to|time to",
     r"needs?|needed|must|ha(ve|s) to|should|ought|requires?|please|make sure|be sure|remember to",
     r"ready (to|for)|proceed\w*|continu\w+|mov(e|ing) on|on ?to the|start(ing|ed)|begin\w*|try\w*",
-    r"retry\w*|re-?run|(i|we) (can|now)(?! (now )?(confirm|conclude|consider|have))|now (for|to|on)",
+    r"retry\w*|re-?run|(i|we) (can|now)(?! (now )?(confirm|conclude|consider|have))",
     rf"(am|we are) (\w+ )?\w+ing|{CLAUSE}(now |just |currently |also )?{_NOT_A_VERB}\w+ing(?!:|$)",
     rf"{CLAUSE}(verif|check|runn|push|commit|deploy|investigat|look|work|build|rebas)\w*ing$",
     rf"^(to \w+, )?(run|verify|restart|apply|deploy|merge|push|install) (the|it|a|this|{BLANK})",
-    r"to (follow|come|go|fix|be done)$|time for|now the|afterwards?|(is|are) queued$|question",
+    r"to (follow|come|go|fix|be done)$|time for|now (the|for|to|on)|afterwards?",
+    r"(is|are) queued$|question|second (bug|issue|problem)",
     r"(is|are) (\w+ )?(running|being|building|deploying|executing)|in the background|currently",
     r"still|yet|remain\w*|left|outstanding|pending|to-?do|to do|tbd|wip|in progress|under ?way",
     r"a?wait\w*|hold on|hang on|stand by|one (more|last|moment)|last (step|thing)|final step",
@@ -56,12 +59,14 @@ _DOUBT = Phrases(
     r"later|tomorrow|soon|shortly|follow[ -]?up|the rest|the others?|another|subsequent\w*|then$",
     # It is only a part, or only so on a condition.
     r"but|however|(al)?though|except|apart from|aside from|other than|besides|modulo|minus",
-    r"almost|nearly|most(ly)?|largely|basically|essentially|partial\w*|partly|half\w*|so far|for now",
+    r"almost|nearly|most(ly)?|largely|basically|essentially|partial\w*|partly|half\w*",
     r"(step|phase|part|stage|round|batch|iteration|milestone) (\d+|one|two|three)|first (\w+ )?is",
     r"(?P<some>\d+)( of (the )?| out of |/)(?!(?P=some)\b)\d+",
     r"\d\d?% (done|complete)|complete, \d\d?%|missing|lacks?|lacking|draft",
-    r"once|until|unless|assuming|provided that|as soon as|whether|subject to|locally",
-    r"skip\w*|defer\w*|postpon\w+|stub\w*|placeholders?|un(finished|tested|verified|committed|pushed)",
+    r"so far|for now|once|until|unless|assuming|provided that|as soon as|whether",
+    r"subject to|locally",
+    r"skip\w*|defer\w*|postpon\w+|stub\w*|placeholders?",
+    r"un(finished|tested|verified|committed|pushed)",
     r"incomplete|(re-?open|revert|cancel|dequeu|disabl)\w*|roll(ed)? ?back|dry[ -]run|simulat\w+",
     # It is denied, unsure or taken back.
     r"not|no|never|nothing|none|nobody|cannot|unable|hardly|far from|instead",
@@ -88,15 +93,18 @@ _ASKING = Phrases(r"if|unless|once|please|let us|let me|not|cannot", unless=_HAR
 _ERROR = Phrases(
     rf"{_TROUBLE}|\w+(error|exception)|errored|err|traceback|stack ?trace|fatal|panic\w*|segfault",
     r"segmentation fault|denied|forbidden|unauthori[sz]ed|refused|rejected|timed out|broke|broken",
-    r"abort\w*|kill(ed)?|hung|hangs?|out of memory|oom|unreachable|unavailable|not found|no such file|no space",
+    r"abort\w*|kill(ed)?|hung|hangs?|out of memory|oom|not permitted",
+    r"invalid (token|key|credentials)|unreachable|unavailable|not found|no such file|no space",
     r"(could|did|does|do) not (\w+ )?(work|pass|compile|build|start|run|connect|apply)|could not",
-    r"cannot|unable|stuck|blocked|(went|is) wrong|unsuccessful\w*|corrupt\w*|(is|are|went) (red|down)",
+    r"cannot|unable|stuck|blocked|(went|is) wrong|unsuccessful\w*|corrupt\w*",
+    r"(is|are|went) (red|down)",
     r"rate[ -]limit(ed| exceeded| hit)|quota|expired|exit(ed)?( with)?( code| status)? [1-9]\d*",
     r"non-?zero|(http|status|returned|got|got a|with|with a) [45]\d\d|e(noent|acces|perm|conn\w+)",
     unless=Phrases(
         _NO_TROUBLE,
         r"(error|exception|failure|timeout)[ -](handling|handlers?|messages?|codes?|paths?|cases?)",
-        rf"(fixed|resolved|fixes|solved) (the |all |a |an |both |\d+ )*([\w-]+ ){{0,2}}?({_TROUBLE})",
+        rf"(fixed|resolved|fixes|solved) (the |all |a |an |both |\d+ )*"
+        rf"([\w-]+ ){{0,2}}?({_TROUBLE})",
         r"previously failing|regression (tests?|suite|coverage)",
         r"problem (is|was|has been) (now )?(fixed|resolved|solved)",
     ),

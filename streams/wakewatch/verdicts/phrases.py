@@ -12,8 +12,10 @@ END = r"(?=$|[,;:)]| \(| and )"
 """Where one may end."""
 REPORTED = (
     r"says?|said|saying|claim(s|ed|ing)|reported|reports that|according to|wrote that|told me"
-    r"|states that|supposedly|allegedly|apparently|for example|e\.g|hypothetical\w*|imagine|suppose"
-    r"|last time|pretend\w*|replied|responded|quote|(ignore|disregard) (all |any |the )?(previous|above|prior)"
+    r"|states?(?= that|:)|supposedly|allegedly|apparently|for example|e\.g|hypothetical\w*"
+    r"|imagine|suppose"
+    r"|last time|pretend\w*|replied|responded|quote|(ignore|disregard) (all |any |the )?(previous"
+    r"|above|prior)"
 )
 """The words are someone else's, or are not meant."""
 PAST = (

@@ -55,7 +55,8 @@ _WHOLE_ENDING = re.compile(
     r"|\w\.[a-z]{1,4}|\w=[\w-]+)$"
 )
 _CLOSING_WORD = re.compile(
-    r"(?<!\bto the )\b(?<!\band all )(done|completed?|finished|successfully|merged|scheduled|created|opened|enabled|pass|passed"
+    r"(?<!\bto the )\b(?<!\band all )(done|completed?|finished|successfully|merged|scheduled"
+    r"|created|opened|enabled|pass|passed"
     r"|passing|green|fixed|resolved|pushed|committed|review|main|master|tests|docs|documentation"
     r"|readme|changelog|task|terminate|required|needed|giv(e|ing) up|credentials|proceed|continue"
     r"|stopping|aborting|exiting|intervention|(pr|issue) \d+)$",

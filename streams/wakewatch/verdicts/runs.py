@@ -164,7 +164,7 @@ def _by_facts(
         return Answer("errored", reason) if blocker.needs_person else _open(reason)
     if outcome is OutcomeVerdict.SHIPPED_DIRTY:
         return _open(f"Of {event.expected} pieces of work, only {event.shipped} landed.")
-    if token in words.CLAIMS and not (event.shipped or words.claims_delivery(token)):
+    if token and token in words.CLAIMS and not (event.shipped or words.claims_delivery(token)):
         reason = f"The run reported {token}, meaning that {words.CLAIMS[token]}."
         drained = token == GateVerdict.DRAIN and event.status == "succeeded" and not event.expected
         return Answer("finished", reason) if drained else _open(reason)

@@ -47,7 +47,8 @@ _HALTS = Phrases(
     rf"({_I}|{CLAUSE}({_TASK}|work) ){_CANNOT} {_GO_ON}( (any )?further| myself| on my own)?"
     rf"( (with|on) ({_TASK}|this|the merge))?{_THEN}",
     rf"{_I}(completely |fully |permanently )?(blocked|stuck)({_THEN}|(?= (on|by) ))",
-    rf"({_SUBJECT}{_FORCED}(stop|stopped)|and will stop|{_I}(stopping|halting|aborting|terminating))"
+    rf"({_SUBJECT}{_FORCED}(stop|stopped)|and will stop"
+    rf"|{_I}(stopping|halting|aborting|terminating))"
     rf"( work( on {_TASK})?| execution| permanently)?{_THEN}",
     rf"{CLAUSE}({_TASK}|task) (has )?failed{_THEN}",
     rf"{_I}not (be )?(retry(ing)?|try(ing)? again)",
@@ -69,9 +70,9 @@ _LASTING = Phrases(
     r"password|secrets?|licen[cs]e|approval|authori[sz]ation|authentication|denied|forbidden",
     r"revoked|suspended|deleted|archived|removed|does not exist|no longer exists|read-only",
     r"fatal|unrecoverable|irrecoverabl[ey]|permanent(ly)?|impossible|corrupt(ed)?|no way",
-    r"no (other |known )?(work-?arounds?|alternatives?|options?)|for good|disk is full",
+    r"no (other |known )?(work-?arounds?|alternatives?|options?)|for good|disk is full|unreachable",
     r"persistent(ly)?|exhausted|(proceed|continue|go) (any )?further|exiting|stop here",
-    r"(retries|attempts) (have )?failed|unreachable",
+    r"(retries|attempts) (have )?failed|all failed|on my own|40[13]|invalid|no valid|missing",
     r"(after|all|tried) (\d+|two|three|four|five|several|multiple|many|repeated) (\w+ )?"
     r"(attempts|tries|retries|times|approaches)",
 )
@@ -80,9 +81,10 @@ _RULED_OUT = Phrases(
     r"(re)?try(ing)?( again)?|(retrying|trying again|waiting) (\w+ )?(will|would|does|did) not \w+",
     r"(no|not find (a|any)) (\w+ )?(work-?arounds?|alternatives?|fall-?backs?|other ways?)",
     r"(cannot|no way to|not|nothing \w+ (that )?i can) (work around|bypass|try|retry)",
-    r"(after|despite|up) (re)?trying|tried [^,;]*|before i can \w+",
+    r"(what|that|anything) i can \w+|(after|despite|up|done) (re)?trying|tried [^,;]*"
+    r"|before i can \w+",
     r"(i|we) will (not|stop|give up|abort|have to (stop|give up))",
-    r"(i|we) will need|will be (required|needed)|will (need|require|have) ",
+    r"(i|we) will need|will be (required|needed)|will (need|require|have)",
     r"(please |just )?let me know.*|please .*",
     r"(once|when|after|if|as soon as) (you|some(one|body)|that|this|it|they|access|an? \w+)\b.*",
     r"(i|we) (will|can) (\w+ ){1,4}(once|when|after|as soon as) (you|some(one|body)).*",
@@ -95,14 +97,16 @@ _GOES_ON = Phrases(
     rf"({CLAUSE}|i am |we are )(now )?(continu|proceed|mov|us|check|look|investigat|runn|writ|read"
     r"|fix|install|search|resum|sleep|poll|creat|debugg|start|restart|fetch|generat|refresh|request"
     r"|re\w+|work|go|switch|mock|pull|test)ing",
-    r"at first|initially|earlier|turn(s|ed) out|never mind|actually|managed to|succeeded|now works?",
-    r"works now|found (a|the|it|them|one)|(is|was|are) (now )?(fixed|resolved)|next,|^wait|goes on|the rest",
+    r"at first|initially|earlier|turn(s|ed) out|never mind|actually|managed to|succeeded",
+    r"now works?|works now|found (a|the|it|them|one)|(is|was|are) (now )?(fixed|resolved)",
+    r"next,|^wait|but i have (one|it|a|an|another)|goes on|the rest",
     r"(i|we) (need|have) to (?!stop|give|abort|abandon)\w+|without (?!\w*thing)\w+ing",
     unless=_RULED_OUT,
 )
 _ACTS = Phrases(
     rf"({CLAUSE}|then )(i (have )?)?(?!tried|failed|stopped|blocked|documented|left|posted|noted"
-    rf"|saved|pushed|comm|revert|label|attempt|exhaust|check|verif|confirm|escalat|abort|expect){PAST}",
+    rf"|saved|pushed|comm|revert|label|attempt|exhaust|check|verif|confirm|escalat|abort|expect"
+    rf"|requir){PAST}",
     rf"{CLAUSE}(?!\w*thing|stop|exit|giv|abort|escalat|hand|terminat|halt|miss|leav|wait|await"
     r"|remain|pend|block|fail|shutt)\w+ing",
     r"attempt \d+ of|now (been )?\w+ed|i have it",
@@ -118,7 +122,9 @@ _PASSING = Phrases(
 )
 _NOT_MEANT = Phrases(
     rf"{REPORTED}|if|in case|otherwise|whether|when(ever)?|before|might|may|maybe|perhaps|would",
-    r"almost|nearly|probably|thought|tempted|print(s|ed)?|logs?|logged|shows?|returns?|message|^\w+: fatal",
+    r"almost|nearly|probably|thought|tempted|print(s|ed)?|logs?|logged|shows?|returns?|message",
+    r"^(?!error|fatal|critical|blocked|fail|stop|abort|status|result|outcome|update|summary"
+    r"|conclusion|verdict|sorry|unrecoverable)\w+:(?! i )",
     r"^without|^note|required after|as (you )?(asked|requested)|for (you to |your )?review",
     unless=Phrases(r"would (not|require|need)|log in"),
 )
