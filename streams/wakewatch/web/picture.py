@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 import structlog
 from aiokafka import ConsumerRecord
 
-from wakewatch.deliver.records import read_case
+from wakewatch.deliver.records import key_of, read_case
+from wakewatch.destination import Deliverable
 from wakewatch.kafka.control import Controls
 from wakewatch.kafka.topics import DELIVERIES
 from wakewatch.web import metrics
@@ -94,9 +95,9 @@ class Picture:
             metrics.UNREADABLE.labels(topic).inc()
             log.warning("passing over a record", topic=record.topic, offset=record.offset)
 
-    def deliveries_of(self, incident_id: str) -> list[DeliveryView]:
-        """What the deliverers have done about an incident, oldest first."""
-        return self.deliveries.get(f"incident/{incident_id}".encode(), [])
+    def deliveries_of(self, output: Deliverable) -> list[DeliveryView]:
+        """What the deliverers have done about an incident or a command, oldest first."""
+        return self.deliveries.get(key_of(output).encode(), [])
 
     def _take_summary(self, record: ConsumerRecord, wall: float) -> None:
         if record.value is None:
@@ -117,7 +118,7 @@ class Picture:
                 self.contact.pulse_at = min(record.timestamp / 1000, wall)
 
     def _take_delivery(self, key: bytes, value: bytes | None) -> None:
-        if key.startswith(b"incident/") and value and (case := read_case(key.decode(), value)):
+        if case := read_case(key.decode(), value):
             self.deliveries[key] = delivery_views(case)
         else:
             self.deliveries.pop(key, None)

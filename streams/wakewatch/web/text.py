@@ -33,7 +33,8 @@ def problems(found: Survey) -> Lines:
     """Incidents that no stuck issue stands for, then the issues, worst first."""
     for incident in found.incidents:
         age = _age(incident["opened"], found.now)
-        facts = [incident["cause"], f"for {age}", f"incident {incident['incident_id']}"]
+        affected = incident["issue_total"] and counted(incident["issue_total"], "issue")
+        facts = [incident["cause"], f"for {age}", affected, f"incident {incident['incident_id']}"]
         yield Entry(
             styled(incident["severity"]),
             _title(incident),
@@ -42,7 +43,7 @@ def problems(found: Survey) -> Lines:
             indent=_INDENT,
         )
     for issue in found.issues:
-        yield _issue(issue, found.now)
+        yield _issue(issue, found.now, brief=bool(issue["fleet_incident_id"]))
     if found.total > len(found.issues):
         yield Text(f"... and {found.total - len(found.issues):,} more; --limit 0 shows all", "dim")
     if not (found.incidents or found.issues or found.doubt):
@@ -82,9 +83,14 @@ def incident_story(incident: Any) -> Lines:
     """An incident, and what was done about it."""
     name = f"Incident {incident['incident_id']}: {incident['cause']}, {incident['severity']}"
     yield paragraph((printable(f"{name}, {_standing(incident)}"), "bold"))
-    steps = [(incident["opened"], f"raised for {_name(incident)}: {incident['reason']}")]
+    rose = incident["time"] != incident["opened"]
+    what = f"now {incident['severity']}" if rose else f"raised for {_name(incident)}"
+    steps = [(incident["time"], f"{what}: {incident['reason']}")]
+    if rose:
+        steps.append((incident["opened"], f"raised for {_name(incident)}"))
     for it in incident["deliveries"]:
-        steps.append((it["time"], f"{it['destination']}: {it['status']} {it['detail'] or ''}"))
+        outcome = _joined([it["status"].replace("_", " "), it["detail"]])
+        steps.append((it["time"], f"{it['destination']}: {outcome}"))
     for field in ("acknowledgement", "false_alarm", "silence"):
         if said := incident[field]:
             what = f"{field.replace('_', ' ')} by {said['by']}: {said['reason']}"
@@ -113,7 +119,7 @@ def silence_entry(silence: Any) -> Entry:
     )
 
 
-def _issue(issue: Any, now: str) -> Entry:
+def _issue(issue: Any, now: str, *, brief: bool = False) -> Entry:
     evidence, incident = issue["evidence"], issue["incident"]
     tokens = counted(evidence["tokens"], "token") if evidence["tokens"] else None
     spent = dollars(evidence["cost_usd"]) if evidence["cost_usd"] else tokens
@@ -127,7 +133,8 @@ def _issue(issue: Any, now: str) -> Entry:
         incident and f"{incident['severity']}, {_standing(incident)}",
         issue["fleet_incident_id"] and "part of a fleet incident",
     ]
-    notes = [Text(printable(note), "dim") for note in (issue["reason"], issue["url"]) if note]
+    said = [] if brief else [issue["reason"], issue["url"]]
+    notes = [Text(printable(note), "dim") for note in said if note]
     return Entry(styled(issue["state"]), _title(issue), _joined(facts), *notes, indent=_INDENT)
 
 

@@ -11,4 +11,4 @@ router = APIRouter(tags=["dead letters"])
 @router.get("/dead-letters")
 async def list_dead_letters(board: TheBoard, paging: Paging) -> Page[DeadLetterView]:
     """The latest records that could not be used, newest first."""
-    return paging.newest(board.picture.dead_letters.newest())
+    return paging.newest(board.picture.dead_letters.newest(), lambda letter: letter)

@@ -12,7 +12,7 @@ from wakewatch.web import scenario
 from wakewatch.web.api.issues import Fleet
 from wakewatch.web.api.paging import Answer, Page, Paging, TheBoard, stamp
 from wakewatch.web.api.signature import Signature
-from wakewatch.web.api.views import IncidentView, incident_view
+from wakewatch.web.api.views import IncidentView, identifier_of, incident_view
 from wakewatch.web.board import Board, Unavailable
 from wakewatch.web.incidents import Incident
 from wakewatch.web.issues import PROBLEM_STATES
@@ -28,6 +28,8 @@ class IncidentAnswer(Answer):
     """One incident."""
 
     incident: IncidentView
+    identifiers: dict[str, str]
+    """Of the issues that it lists, by their ids."""
 
 
 @router.get("")
@@ -61,7 +63,9 @@ async def list_incidents(
 @router.get("/{incident_id}")
 async def get_incident(board: TheBoard, incident_id: str) -> IncidentAnswer:
     """One incident, open or not."""
-    return IncidentAnswer(**stamp(board), incident=incident_view(board, _find(board, incident_id)))
+    view = incident_view(board, _find(board, incident_id))
+    names = {it: name for it in view.issue_ids if (name := identifier_of(board, view.fleet, it))}
+    return IncidentAnswer(**stamp(board), incident=view, identifiers=names)
 
 
 @router.post("/{incident_id}/acknowledgement")

@@ -84,9 +84,9 @@ class _Paging:
         ranks = heapq.nsmallest(self.limit + 1, later)
         return self.page(ranks, len(ranked), lambda rank: view(ranked[rank]))
 
-    def newest(self, entries: Iterable[tuple[int, T]]) -> Page[T]:
+    def newest(self, entries: Iterable[tuple[int, T]], view: Callable[[T], V]) -> Page[V]:
         """From a topic's records, with their offsets."""
-        return self.of({-offset: item for offset, item in entries}, int, lambda item: item)
+        return self.of({-offset: item for offset, item in entries}, int, view)
 
 
 async def _paging(

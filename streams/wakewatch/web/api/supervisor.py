@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from wakewatch.web.api.issues import Fleet
 from wakewatch.web.api.paging import Answer, Page, Paging, TheBoard, stamp
 from wakewatch.web.api.signature import Signature
-from wakewatch_schemas import Decision, IssueCommand, Throttle
+from wakewatch.web.api.views import CommandView, DecisionView, command_view, decision_view
 from wakewatch_schemas.control import KillSwitch
 
 router = APIRouter(prefix="/supervisor", tags=["supervisor"])
@@ -40,14 +40,16 @@ async def switch(board: TheBoard, asked: Switching) -> KillSwitch:
 
 
 @router.get("/decisions")
-async def list_decisions(board: TheBoard, paging: Paging, fleet: Fleet = None) -> Page[Decision]:
+async def list_decisions(
+    board: TheBoard, paging: Paging, fleet: Fleet = None
+) -> Page[DecisionView]:
     """The supervisor's audit, newest first. A decision to do nothing is one too."""
-    return paging.newest(board.picture.decisions.newest(lambda it: not fleet or it.fleet == fleet))
+    decisions = board.picture.decisions.newest(lambda it: not fleet or it.fleet == fleet)
+    return paging.newest(decisions, lambda it: decision_view(board, it))
 
 
 @router.get("/commands")
-async def list_commands(
-    board: TheBoard, paging: Paging, fleet: Fleet = None
-) -> Page[IssueCommand | Throttle]:
+async def list_commands(board: TheBoard, paging: Paging, fleet: Fleet = None) -> Page[CommandView]:
     """What it has asked platforms to do, newest first."""
-    return paging.newest(board.picture.commands.newest(lambda it: not fleet or it.fleet == fleet))
+    commands = board.picture.commands.newest(lambda it: not fleet or it.fleet == fleet)
+    return paging.newest(commands, lambda it: command_view(board, it))

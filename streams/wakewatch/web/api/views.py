@@ -10,7 +10,7 @@ from wakewatch.web.board import Board
 from wakewatch.web.entries import DeliveryView
 from wakewatch.web.incidents import Incident
 from wakewatch.web.issues import Row
-from wakewatch_schemas import EscalationRaised
+from wakewatch_schemas import Decision, EscalationRaised, IssueCommand, Output, Throttle
 from wakewatch_schemas.control import Acknowledgement, FalseAlarm, Silence
 from wakewatch_schemas.outputs import Resolution
 from wakewatch_schemas.summaries import IssueSummary
@@ -40,6 +40,26 @@ class IssueView(IssueSummary):
     """Its own open incident."""
     fleet_incident_id: str | None = None
     """An open incident of the fleet that lists it."""
+
+
+class DecisionView(Decision):
+    """A line of the supervisor's audit."""
+
+    identifier: str | None = None
+    """The issue's, while the issue is known."""
+
+
+class CommandView(Output):
+    """Any `command.*`, and where it was sent."""
+
+    cause: str
+    dry_run: bool
+    issue_id: str | None = None
+    identifier: str | None = None
+    attempt: int | None = None
+    max_parallel: int | None = None
+    reason: str | None = None
+    deliveries: list[DeliveryView]
 
 
 def wall_time(board: Board) -> datetime:
@@ -77,7 +97,28 @@ def incident_view(board: Board, incident: Incident) -> IncidentView:
         acknowledgement=picture.controls.acknowledgements.get(raised.incident_id),
         false_alarm=picture.controls.false_alarms.get(raised.incident_id),
         silence=picture.controls.silence_for(raised, wall_time(board)) if is_open else None,
-        deliveries=picture.deliveries_of(raised.incident_id),
+        deliveries=picture.deliveries_of(raised),
+    )
+
+
+def identifier_of(board: Board, fleet: str, issue_id: str | None) -> str | None:
+    """What people call the issue, where its id is for machines."""
+    row = board.picture.issues.rows.get((fleet, issue_id or ""))
+    return row.identifier if row else None
+
+
+def decision_view(board: Board, decision: Decision) -> DecisionView:
+    """The decision, joined."""
+    identifier = identifier_of(board, decision.fleet, decision.issue_id)
+    return DecisionView(**dict(decision), identifier=identifier)
+
+
+def command_view(board: Board, command: IssueCommand | Throttle) -> CommandView:
+    """The command, joined."""
+    return CommandView(
+        **dict(command),
+        identifier=identifier_of(board, command.fleet, getattr(command, "issue_id", None)),
+        deliveries=board.picture.deliveries_of(command),
     )
 
 

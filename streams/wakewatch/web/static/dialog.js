@@ -27,11 +27,7 @@ export function signature({ why = "Note", required = false } = {}) {
 }
 
 export function tokenField() {
-  const hint = [
-    "Where the board runs, ",
-    h("code", "wakewatch board --print-token"),
-    " prints it.",
-  ];
+  const hint = ["Get it with ", h("code", "wakewatch board --print-token")];
   return field("Token", input("token", { type: "password", required: true }), hint);
 }
 

@@ -11,7 +11,10 @@ export const percent = (share) => `${Math.round(share * 100)}%`;
 export const counted = (count, one, many = `${one}s`) =>
   `${number(count)} ${count === 1 ? one : many}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const words = (name) => capital((name ?? "").replaceAll("_", " "));
+export const words = (name) =>
+  capital(
+    (name ?? "").replaceAll("_", " ").replace("datasource", "data source").replace("json", "JSON"),
+  );
 export const sentence = (text) => capital(/[.!?]$/.test(text) ? text : `${text}.`);
 
 /** Dollars where they are known, else tokens, else nothing. */

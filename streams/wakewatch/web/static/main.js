@@ -30,7 +30,7 @@ const VIEWS = new Map(
 const EVERY_MS = 2000;
 const TRUST_MS = 12_000;
 
-/** The last answers: `glance` is the API's status, and `data` belongs to the view named `of`. */
+/** The last answers: `glance` is the API's status, and `data` is about the route's subject `of`. */
 let known = {};
 let failure = null;
 let latest = 0;
@@ -44,12 +44,12 @@ function route() {
     history.replaceState(null, "", href(view, { ...query, cursor: null, ...changes }));
     refresh();
   };
-  return { view, query, narrow };
+  return { view, query, narrow, subject: `${view} ${query.id}` };
 }
 
 async function refresh() {
   const turn = ++latest;
-  const { view, query } = route();
+  const { view, query, subject } = route();
   const { fleet, agent, q } = view === "" ? query : {};
   clearTimeout(timer);
   const [glance, data] = await Promise.allSettled([
@@ -61,7 +61,7 @@ async function refresh() {
   const refusal = data.reason instanceof Refusal ? data.reason : null;
   failure = glance.reason ?? (refusal ? null : data.reason);
   if (!failure)
-    known = { glance: glance.value, data: data.value, refusal, of: view, at: Date.now() };
+    known = { glance: glance.value, data: data.value, refusal, of: subject, at: Date.now() };
   draw();
 }
 
@@ -81,7 +81,8 @@ function believed() {
 
 function content(where, glance) {
   if (failure?.status === 401) return signIn(refresh);
-  if (known.of !== where.view) return heading(failure ? "The board does not answer" : "Loading…");
+  if (known.of !== where.subject)
+    return heading(failure ? "The board does not answer" : "Loading…");
   if (known.refusal)
     return heading(
       known.refusal.status === 404 ? "Not found" : "Not available",
@@ -103,13 +104,20 @@ function draw() {
   document.title = `${stale ? "STALE · " : ""}${document.querySelector("h1").textContent} · wakewatch`;
 }
 
+/** Where each list was left, for the way back. */
+const scrolls = new Map();
+history.scrollRestoration = "manual";
+
 window.addEventListener("hashchange", async ({ oldURL, newURL }) => {
-  const [before, after] = [oldURL, newURL].map((url) => new URL(url).hash);
+  const [before, after] = [oldURL, newURL].map((url) => new URL(url).hash || "#/");
+  scrolls.set(before, window.scrollY);
   await refresh();
-  if (before.split("?")[0] !== after.split("?")[0] || after.includes("cursor=")) {
-    document.querySelector("h1").focus({ preventScroll: true });
-    window.scrollTo(0, 0);
+  if (before.split("?")[0] === after.split("?")[0] && !/cursor=/.test(before + after)) {
+    document.querySelector("[data-landing]")?.focus();
+    return;
   }
+  document.querySelector("h1").focus({ preventScroll: true });
+  window.scrollTo(0, scrolls.get(after) ?? 0);
 });
 window.addEventListener("changed", refresh);
 document.addEventListener("visibilitychange", () => {

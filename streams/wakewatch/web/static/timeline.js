@@ -1,7 +1,7 @@
 // An issue's wakes, runs and progress against time: in full, and as a strip for a table's row.
 
 import { h } from "./dom.js";
-import { clock, counted, duration, seconds } from "./format.js";
+import { age, clock, counted, duration, seconds } from "./format.js";
 
 const LANES = { Wakes: 22, Runs: 56, Progress: 90 };
 const AXIS = 112;
@@ -14,10 +14,10 @@ const CROSS = "M-3.5-3.5l7 7M3.5-3.5l-7 7";
 export const MOMENTS = {
   wake: ["Wakes", "Wake", "M0-4a4 4 0 1 0 0 8 4 4 0 0 0 0-8z"],
   recovery_wake: ["Wakes", "Recovery wake", "M0-5.5L5 4H-5z"],
-  human: ["Progress", "A person stepped in", "M-4.5-4.5h9v9h-9z"],
+  human: ["Wakes", "A person", "M-4.5-4.5h9v9h-9z"],
   progress: ["Progress", "Progress", "M0-6l6 6-6 6-6-6z"],
   started: ["Runs", "Run started", "M-2.5-4.5L4.5 0l-7 4.5z"],
-  succeeded: ["Runs", "Run ended", "M0-7v14"],
+  succeeded: ["Runs", "Run ended", "M0-6v12"],
   failed: ["Runs", "Run failed", CROSS],
   timed_out: ["Runs", "Run timed out", CROSS],
   cancelled: ["Runs", "Run cancelled", "M-3 5l6-10"],
@@ -67,6 +67,16 @@ function ticks({ first, end, at }) {
   return marks;
 }
 
+export function legend(kinds, raised = false) {
+  const key = (drawing, text) =>
+    h("li", h("svg", { viewBox: "-8 -8 16 16", "aria-hidden": "true" }, drawing), text);
+  return h(
+    "ul.legend",
+    kinds.map((kind) => key(outline(kind), MOMENTS[kind][1])),
+    raised && key(h("path.raised", { d: "M0-8v16" }), "Escalated"),
+  );
+}
+
 export function timeline(issue, incidents, nowTime) {
   const moments = issue.timeline.filter(([, kind]) => kind in MOMENTS);
   if (!moments.length) return h("p.empty", "No wake, run or progress has been seen.");
@@ -94,8 +104,8 @@ export function timeline(issue, incidents, nowTime) {
     ...moments.filter(([, kind]) => MOMENTS[kind][0] !== "Runs"),
     ...runs.map(([start, end, kind]) => [kind === "started" ? start : end, kind]),
   ];
-  const key = (drawing, text) =>
-    h("li", h("svg", { viewBox: "-8 -8 16 16", "aria-hidden": "true" }, drawing), text);
+  const { last_progress } = issue.evidence;
+  const earlier = last_progress ? `← the last was ${age(last_progress, now)} ago` : "none seen";
   return h(
     "figure.timeline",
     h(
@@ -113,6 +123,8 @@ export function timeline(issue, incidents, nowTime) {
       scale.folded && h("rect.fold", { x: "83%", width: "15%", y: 4, height: AXIS - 4 }),
       Object.values(LANES).map((y) => h("line.lane", { x1: 0, x2: "100%", y1: y, y2: y })),
       ticks(scale),
+      !moments.some(([, kind]) => kind === "progress") &&
+        h("text.start", { x: "2%", y: LANES.Progress + 4 }, earlier),
       runs.map(bar),
       raised.map((time) => upright("raised", at(time))),
       upright("now", at(now)),
@@ -123,12 +135,9 @@ export function timeline(issue, incidents, nowTime) {
       ),
       marks.map(([time, kind]) => mark(time, kind)),
     ),
-    h(
-      "ul.legend",
-      Object.keys(MOMENTS)
-        .filter((kind) => marks.some(([, drawn]) => drawn === kind))
-        .map((kind) => key(outline(kind), MOMENTS[kind][1])),
-      raised.length > 0 && key(h("path.raised", { d: "M0-8v16" }), "Escalated"),
+    legend(
+      Object.keys(MOMENTS).filter((kind) => marks.some(([, drawn]) => drawn === kind)),
+      raised.length > 0,
     ),
   );
 }

@@ -18,7 +18,7 @@ export function draw(page, route) {
     ),
   ];
   const columns = [
-    ["Cause", "state", (it) => h("b", words(it.cause).replace("json", "JSON"))],
+    ["Cause", "state", (it) => h("b", words(it.cause))],
     ["What is wrong", "main", record],
     ["Key", "short", (it) => it.key],
     [

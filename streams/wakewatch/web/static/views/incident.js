@@ -4,7 +4,7 @@ import { acknowledge, exportScenario, markFalseAlarm, silence, withdraw } from "
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { age, agentName, clock, counted, issueName, seconds, spend, words } from "../format.js";
-import { button, card, facts, heading, issueHref, outside, status, when } from "../parts.js";
+import { button, card, facts, heading, href, issueHref, outside, status, when } from "../parts.js";
 
 const RESOLUTIONS = {
   progress: "the agent made progress",
@@ -23,16 +23,23 @@ const DELIVERIES = {
   failed: ["bad", "Could not reach"],
 };
 
+/** A step of a delivery, as a tone and a phrase. */
+export function delivery(step) {
+  const [tone, what] = DELIVERIES[step.status] ?? ["quiet", `${words(step.status)}:`];
+  return [tone, `${what} ${step.destination}`];
+}
+
 export const tab = "incidents";
 export const load = ({ id }) => get(path`/incidents/${id}`);
 
-export function draw({ incident, now }) {
+export function draw({ incident, identifiers, now }) {
   const name = issueName(incident);
   return [
     heading(
       `${words(incident.cause)}: ${name ?? `fleet ${incident.fleet}`}`,
       incident.title,
       outside(incident.url, "Open in tracker"),
+      incident.cause === "datasource" && h("a", { href: href("sources") }, "Data sources"),
     ),
     card(
       "Why",
@@ -49,12 +56,19 @@ export function draw({ incident, now }) {
     ),
     card("What was done", history(incident)),
     incident.issue_total > 0 &&
-      card(`${counted(incident.issue_total, "issue")} affected`, affected(incident)),
+      card(
+        `${counted(incident.issue_total, "issue")} affected`,
+        affected(incident, new Map(Object.entries(identifiers))),
+      ),
   ];
 }
 
-function affected({ fleet, issue_ids, issue_total }) {
-  const link = (issue_id) => h("li", h("a", { href: issueHref({ fleet, issue_id }) }, issue_id));
+function affected({ fleet, issue_ids, issue_total }, identifiers) {
+  const link = (issue_id) =>
+    h(
+      "li",
+      h("a", { href: issueHref({ fleet, issue_id }) }, identifiers.get(issue_id) ?? issue_id),
+    );
   const more = issue_total - issue_ids.length;
   return h("ul.chips", issue_ids.map(link), more > 0 && h("li", `and ${more} more`));
 }
@@ -76,7 +90,7 @@ export function response(it) {
   );
 }
 
-const latestDeliveries = (it) => [
+export const latestDeliveries = (it) => [
   ...new Map(it.deliveries.map((step) => [step.destination, step])).values(),
 ];
 
@@ -85,11 +99,11 @@ export function history(it) {
   const said = (statement, what) =>
     statement && [statement.time, "good", `${what} by ${statement.by}`, statement.reason];
   const sent = (step) => {
-    const [tone, what] = DELIVERIES[step.status] ?? ["quiet", `${words(step.status)}:`];
+    const [tone, what] = delivery(step);
     const kind =
       { "escalation.resolved": " (the resolution)", "escalation.raised": "" }[step.type] ??
       ` (${step.type})`;
-    return [step.time, tone, `${what} ${step.destination}${kind}`, step.detail];
+    return [step.time, tone, what + kind, step.detail];
   };
   const rose = seconds(it.time) > seconds(it.opened);
   const asks = `${it.severity}, ${it.action === "hand_off" ? "to be handed to a person" : "to notify a person"}`;

@@ -13,7 +13,7 @@ import {
   pagedTable,
   status,
 } from "../parts.js";
-import { strip } from "../timeline.js";
+import { legend, strip } from "../timeline.js";
 import { response } from "./incident.js";
 
 const STATES = {
@@ -165,6 +165,7 @@ function filters(glance, route, narrowed) {
     menu("fleet", "All fleets", glance.fleets),
     menu("agent", "All agents", glance.agents),
     narrowed && h("a", { href: href("") }, "Clear filters"),
+    legend(["human", "recovery_wake", "succeeded", "failed", "progress"]),
   );
 }
 
@@ -185,7 +186,7 @@ function columns(now, glance) {
       "short",
       (issue) => [agentName(issue), glance.fleets.length > 1 && h("p.muted", issue.fleet)],
     ],
-    ["Lately", "lately", strip],
+    ["Recent activity", "lately", strip],
     ["For", "figure", (issue) => age(issue.since, now)],
     ["Spent", "figure", (issue) => spend(issue.evidence)],
     [

@@ -110,7 +110,12 @@ export function draw({ sources, source, proposals, overrides }, route) {
       "div.list",
       table("Data sources", columns, sources, (it) => it.source_id),
     ),
-    h("section.card", { key: "source" }, h("h2", source.name), health(source)),
+    h(
+      "section.card",
+      { key: "source" },
+      h("h2", { tabindex: "-1", "data-landing": true }, source.name),
+      health(source),
+    ),
     proposals.length > 0 &&
       card(
         "Repair proposals",
@@ -148,12 +153,17 @@ function health(source) {
     h(
       "li",
       h("span.muted", LAYERS[it.name]),
-      h("div", h("code", it.endpoint), " ", it.name === source.layer && badge("good", "In force")),
+      h(
+        "div.verdict",
+        h("code", it.endpoint),
+        " ",
+        it.name === source.layer && badge("good", "In force"),
+      ),
     );
   const result = source.last_result;
   return [
     result?.error && h("p.reason", result.error),
-    h("ol.steps", source.layers.filter((it) => it.endpoint).map(layer)),
+    h("ol.steps.layers", source.layers.filter((it) => it.endpoint).map(layer)),
     facts([
       ["Checks, oldest first", h("ol.checks", source.history.slice(0, 20).reverse().map(check))],
       ["HTTP status", result?.http_status],
@@ -256,5 +266,11 @@ const audited = (it) =>
     "li",
     { key: it.id },
     when(it.time),
-    h("div", it.what, h("p.muted", [it.by, it.reason].filter(Boolean).join(": "))),
+    h(
+      "div",
+      h("b", words(it.action.replace(".", " "))),
+      " ",
+      it.what,
+      h("p.muted", [it.by, it.reason].filter(Boolean).join(": ")),
+    ),
   );

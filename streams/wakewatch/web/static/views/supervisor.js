@@ -3,8 +3,9 @@
 import { change, get } from "../api.js";
 import { ask, signature } from "../dialog.js";
 import { h } from "../dom.js";
-import { words } from "../format.js";
+import { issueName, words } from "../format.js";
 import { button, choices, heading, issueHref, pagedTable, status, when } from "../parts.js";
+import { delivery, latestDeliveries } from "./incident.js";
 
 export const tab = "supervisor";
 
@@ -50,11 +51,15 @@ export function decisionColumns(withIssue) {
     it.attempt > 0 && h("span.muted", ` · attempt ${it.attempt}`),
     h(
       "p.why",
-      it.reason ?? (it.max_parallel !== undefined && `At most ${it.max_parallel} runs at once.`),
+      it.reason ?? (it.max_parallel !== null && `At most ${it.max_parallel} runs at once.`),
     ),
+    it.deliveries &&
+      latestDeliveries(it).map((step) =>
+        h("p.muted", { title: step.detail }, status(...delivery(step))),
+      ),
   ];
   const about = (it) =>
-    it.issue_id ? h("a", { href: issueHref(it) }, it.issue_id) : `Fleet ${it.fleet}`;
+    it.issue_id ? h("a", { href: issueHref(it) }, issueName(it)) : `Fleet ${it.fleet}`;
   return [
     ["Decision", "state", (it) => h("b", what(it))],
     withIssue && ["About", "short", about],
@@ -62,7 +67,7 @@ export function decisionColumns(withIssue) {
     [
       "Mode",
       "short",
-      (it) => (it.dry_run ? status("quiet", "Dry run") : status("working", "Live")),
+      (it) => (it.dry_run ? h("span.muted", "Dry run") : status("working", "Live")),
     ],
     ["When", "figure", (it) => when(it.time)],
   ].filter(Boolean);

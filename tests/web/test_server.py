@@ -1,0 +1,51 @@
+"""The board beside real workers: from events on Kafka to the API, and back to a scenario."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.support.processes import WAKEWATCH, eventually, free_port, running
+
+pytestmark = pytest.mark.kafka
+
+SCENARIO = ROOT / "tests" / "scenarios" / "three-loops-in-a-busy-fleet"
+
+
+def incidents_in(live, events, until):
+    replayed = live.run("replay", events, "--json", "--until", until)
+    assert replayed.returncode == 0, replayed.stderr
+    outputs = map(json.loads, replayed.stdout.splitlines())
+    return {it["incident_id"] for it in outputs if it["type"] == "escalation.raised"}
+
+
+def test_it_shows_what_two_workers_judge_and_exports_a_false_alarm_that_replays(live):
+    events = SCENARIO.with_suffix(".jsonl")
+    label = json.loads(SCENARIO.with_suffix(".json").read_text())
+
+    def worker():
+        command = [*WAKEWATCH, "worker", "--clock", "events", "--port", free_port()]
+        return running(command, env=live.env, cwd=live.folder, stderr=subprocess.DEVNULL)
+
+    def judged_to_the_end():
+        return (live.get("/status")["freshness"]["judged_until"] or "") >= label["until"]
+
+    with worker(), worker():
+        assert live.run("send", events, "--until", label["until"]).returncode == 0
+        expected = incidents_in(live, events, label["until"])
+        eventually(judged_to_the_end, what="the workers")
+        eventually(lambda: live.get("/incidents", status="all")["total"] == len(expected))
+
+    incidents = live.get("/incidents", status="all")["items"]
+    assert {it["incident_id"] for it in incidents} == expected
+    assert {it["issue_id"] for it in incidents} == set(label["stuck"])
+    worst = live.get("/issues", limit=1)["items"][0]
+    assert worst["state"] == "zombie"
+    assert worst["reason"] and worst["timeline"]
+
+    assert live.run("ack", worst["issue_id"], "--false-alarm", "--by", "on-call").returncode == 0
+    written = live.run("explain", worst["issue_id"], "--export", "out").stdout.split()
+    wanted = json.loads((live.folder / written[0]).read_text())
+    assert wanted["stuck"] == {}
+    assert incidents_in(live, written[1], wanted["until"]) == {worst["incident"]["incident_id"]}
