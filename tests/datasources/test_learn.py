@@ -40,7 +40,7 @@ def stock(count=8, row='<part sku="s{n}"><price>{n}.5</price></part>'):
 
 def site(main, top=""):
     menu = "".join(f"<li class='entry'><a href='/{n}'>Section {n}</a></li>" for n in range(30))
-    return page(f"<!doctype html><title>Shop</title><nav><ul>{menu}</ul></nav>{top}{main}")
+    return page(f"<!doctype html><title>Shop</title><body><nav><ul>{menu}</ul></nav>{top}{main}")
 
 
 CARD = "<div class='card {odd} css-1x{n}'><h2>Item {n}</h2><span class='price'>{n}</span></div>"
@@ -71,6 +71,7 @@ WEATHER = {"city": "Oslo", "temp": 3, "alerts": ["wind"], "error": None}
 MAINTENANCE = page("<html><body><h1>Back soon</h1><p>We are down.</p></body></html>")
 LOGIN = page("<html><title>Sign in</title><form><input type=password></form></html>")
 STATUS = "<main><div id='status'>All fine at {}</div></main>"
+ROWS = "".join(f"<div class=row><{tag}>{'words ' * 50}</{tag}></div>" for tag in ("p", "h2", "em"))
 PDF = Answer(b"%PDF-1.7\0" + bytes(range(256)) * 9, type="application/pdf")
 
 CASES = {
@@ -98,7 +99,10 @@ CASES = {
             table(9, "\ufeffTitle\r\n\r\nday;city;temp", "d;x;{n},5"),
         ),
         "csv as plain text": (table(type="text/plain"), table(30, type="text/plain")),
-        "csv with no header": (table(header="1,2,3", row="{n},2,3"), table(header="4,5,6")),
+        "csv with no header": (
+            table(header="2026-01-01,Oslo,3"),
+            table(header="2026-01-02,Rome,4"),
+        ),
         "rss of one item": (feed(1), feed(7)),
         "rss down to one item": (feed(3), feed(1)),
         "rss trimmings": (feed(top="<generator>g</generator>"), feed(14)),
@@ -128,6 +132,7 @@ CASES = {
         "a field gone": (rates(), rates(without=["rate"])),
         "a nested field gone": (users(), users(extra=lambda n: {"owner": {"login": "x"}})),
         "a number now text": (rates(), rates(rate="1.5")),
+        "a key in capitals gone": ([{"ID": "a", "NAME": "b"}] * 9, [{"ID": "a"}] * 9),
         "items renamed": (rates(), {"base": "EUR", "rows": rates()["data"]}),
         "a list now wrapped": (users(), {"data": users()}),
         "a record's field gone": (WEATHER, {"city": "Oslo", "alerts": []}),
@@ -146,6 +151,10 @@ CASES = {
         "html price gone": (shop(), shop(card=CARD.replace("price", "cost"))),
         "html cards renamed": (shop(), shop(card=CARD.replace("card", "tile"))),
         "html column renamed": (grid(), grid(head="<th>City<th>Cost")),
+        "html list among layout rows": (
+            shop(4, top=ROWS),
+            shop(4, card=CARD.replace("price", "cost"), top=ROWS),
+        ),
         "html replaced": (shop(), MAINTENANCE),
         "html list replaced": (bare_list(), MAINTENANCE),
         "html landmark gone": (site(STATUS.format(1)), site("<main><p>Hello</p></main>")),

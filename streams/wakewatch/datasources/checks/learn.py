@@ -31,6 +31,7 @@ SLOWDOWN, LEAST_LATENCY = 4, 2
 _PAGING = re.compile(
     r"(?i)(^|[._])(next|prev|previous|cursor|after|before|offset)(?-i:(?![a-z]))[^\[]*$"
 )
+_VALUE = re.compile(r"-?\d+\.\d+|\d{4}-\d\d-\d\d.*|\d{1,3}|\d{5,}")
 _FEED_ESSENTIALS = re.compile(r"(rss\.channel|feed|RDF\.channel)\.title")
 _ALIKE: dict[Format, list[str]] = {
     "json": ["application/json", "application/*+json"],
@@ -111,7 +112,9 @@ def draft_profile(fetched: Fetched) -> dict[str, Any]:
 
 
 def _required(document: Document, format: Format, items: str | None) -> dict[str, str]:
-    required = {}
+    required: dict[str, str] = {}
+    if format == "csv" and any(map(_VALUE.fullmatch, list(document.outline())[:2])):
+        return required  # the first row is data, and no header
     for path in document.outline():
         kinds = document.kinds(path)
         filled = set(kinds) - {"null"}
@@ -120,7 +123,7 @@ def _required(document: Document, format: Format, items: str | None) -> dict[str
             continue
         if format == "csv":
             if not re.search(r"[^\W\d]", path):
-                continue  # a date or a number: a column that will move on, or no header at all
+                continue  # named for a day or a year, so it will move on
         elif (
             not filled
             or (beside_items and _PAGING.search(path))

@@ -1,9 +1,9 @@
 """HTML as a `Document`, addressed by CSS selectors."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any
 
@@ -52,6 +52,7 @@ _PASSING_CLASSES = {
     "featured",
 }
 _PLAIN_TAG = re.compile(r"[a-z][a-z0-9-]{0,40}")
+_PROSE = {"p", "pre", "code", "a", "h1", "h2", "h3", "h4"}
 _ITEM_TAGS = {"li", "tr", "article", "dt"}
 _TELLING_TAGS = {"a", "h1", "h2", "h3", "h4", "time", "table", "article", "main", "pre"}
 
@@ -74,24 +75,25 @@ class Page:
 
     def __init__(self, text: str) -> None:
         self.soup = _Soup(text, "html.parser")
+        self._select = cache(self.soup.select)
 
     def main_items(self) -> str | None:
         """Of the runs of like siblings outside menus and footers, the one with the most to say."""
         return self._main_items
 
     def count(self, items: str, known: Collection[str] = ()) -> int | None:
-        if found := len(self.soup.select(items)):
+        if found := len(self._select(items)):
             return found
         # An empty list keeps its container and has nothing else repeating in it.
         outer = re.fullmatch(r"([^,]+?)[\s>]+[^\s>,\"')]+(\([^\s]*\))?", items)
         containers = self.soup.select(outer[1]) if outer and outer[1][-1] not in "+~" else []
         within = (tag for container in containers for tag in [container, *_content(container)])
-        return 0 if containers and not any(_runs(tag, 2) for tag in within) else None
+        return 0 if containers and not any(_runs(tag) for tag in within) else None
 
     def kinds(self, path: str, items: str | None = None) -> list[Kind]:
         if items and path.startswith(f"{items} "):
             inside = f":scope {path.removeprefix(items)}"
-            found = [item.select_one(inside) for item in sample(self.soup.select(items))]
+            found = [item.select_one(inside) for item in sample(self._select(items))]
         else:
             found = [self.soup.select_one(path)]
         return ["missing" if tag is None else "string" for tag in found]
@@ -114,11 +116,16 @@ class Page:
         return " ".join(self.soup.get_text(" ").split())
 
     @cached_property
+    def _main(self) -> Tag:
+        main = self.soup.find("main")
+        return main if isinstance(main, Tag) else self.soup
+
+    @cached_property
     def _main_items(self) -> str | None:
         best, best_score = None, 0.0
-        for parent in _content(self.soup):
-            for name, run in _runs(parent, 2).items():
-                if len(run) == 2 and not _look_alike(run):
+        for parent in [self._main, *_content(self._main, skipping=_PROSE)]:
+            for name, run in _runs(parent).items():
+                if len(run) < 6 and not _look_alike(run):
                     continue
                 words = sum(min(len(it.get_text()), 200) for it in run[:20]) / len(run[:20])
                 if (score := len(run) * words**0.5) > best_score:
@@ -126,7 +133,7 @@ class Page:
         return _selector(*best) if best else None
 
     def _within(self, items: str) -> Iterator[str]:
-        rows = self.soup.select(items, limit=200)
+        rows = self._select(items)[:200]
         if not rows:
             return
         if rows[0].name == "tr" and (table := rows[0].find_parent("table")):
@@ -142,18 +149,20 @@ class Page:
         yield from (f"{items} {name}" for name in _telling(rows[0]) if name in shared)
 
     def _landmarks(self) -> list[str]:
-        named = [_anchor(tag) for tag in _content(self.soup) if tag.get_text().strip()]
+        inside = islice(_content(self._main), 200)
+        named = [_anchor(tag) for tag in inside if any(tag.stripped_strings)]
         plain = [name for name in ("h1", "h2", "p", "title", "body") if self.soup.find(name)]
         return list(dict.fromkeys([*filter(None, named), *plain[:1]]))
 
 
-def _content(root: Tag) -> Iterator[Tag]:
+def _content(root: Tag, skipping: Collection[str] = ()) -> Iterator[Tag]:
     """The elements below, in order, without menus, footers, banners and scripts."""
     waiting = _children(root)[::-1]
     while waiting:
         tag = waiting.pop()
-        yield tag
-        waiting += _children(tag)[::-1]
+        if tag.name not in skipping:
+            yield tag
+            waiting += _children(tag)[::-1]
 
 
 def _children(parent: Tag) -> list[Tag]:
@@ -165,9 +174,11 @@ def _is_furniture(tag: Tag) -> bool:
         return False
     if tag.name == "header":
         return tag.parent is not None and tag.parent.name == "body"
-    names = " ".join([*tag.get_attribute_list("class"), str(tag.get("id", ""))]).lower()
-    layout = re.search(r"(with|has|no)[-_]", names)
-    return tag.name in _FURNITURE or bool(_FURNITURE_NAME.search(names) and not layout)
+    if tag.name in _FURNITURE or tag.attrs.get("role") in ("menu", "navigation", "dialog"):
+        return True
+    names = f"{tag.attrs.get('class', '')} {tag.attrs.get('id', '')}".lower()
+    # A wrapper such as "with-sidebar" has the page's content in it.
+    return bool(_FURNITURE_NAME.search(names)) and not tag.find(["main", "h1", "table"])
 
 
 def _classes(tag: Tag) -> list[str]:
@@ -197,22 +208,22 @@ def _telling(item: Tag) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _runs(parent: Tag, least: int) -> dict[str, list[Tag]]:
+def _runs(parent: Tag) -> dict[str, list[Tag]]:
     """The children that repeat as items do, by their selector. Bare paragraphs are prose."""
     runs = defaultdict(list)
-    for child in _children(parent):
+    for child in _children(parent) if len(parent.contents) > 1 else ():
         if child.name in ("td", "th") or (child.name == "tr" and not child.find("td")):
             continue
         structured = child.name in ("div", "section") and child.find(True)
         if _classes(child) or child.name in _ITEM_TAGS or structured:
             runs[_name(child)].append(child)
-    return {name: run for name, run in runs.items() if len(run) >= least}
+    return {name: run for name, run in runs.items() if len(run) > 1}
 
 
-def _look_alike(pair: list[Tag]) -> bool:
-    """Two columns of a layout share a class too, but not what is in them."""
-    first, second = (Counter(map(_name, _children(tag))) for tag in pair)
-    return first == second
+def _look_alike(run: list[Tag]) -> bool:
+    """The rows of a layout share a class too, but not what is in them."""
+    insides = [set(map(_name, islice(_content(tag), 50))) for tag in run]
+    return 2 * len(set.intersection(*insides)) >= len(set.union(*insides))
 
 
 def _selector(parent: Tag, name: str, run: list[Tag]) -> str:

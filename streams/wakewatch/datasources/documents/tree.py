@@ -19,7 +19,7 @@ _MISSING: Any = object()
 _STEP = re.compile(r"\[\d{0,9}\]|(?:\\.|[^.\[\\])+", re.DOTALL)
 _NUMBER = re.compile(r"[-+]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _BLANKS = {"", "-", "na", "n/a", "nan", "null", "none"}
-_DATA_KEY = re.compile(r"[-\d.:/TZ +]+|[A-Z]{2,5}|[0-9a-fA-F-]{16,}|[A-Za-z_-]{1,12}\d{3,}")
+_DATA_KEY = re.compile(r"[-\d.:/TZ +]+|[0-9a-fA-F-]{16,}|[A-Za-z_-]{1,12}\d{3,}")
 _ITEM_NAMES = re.compile(r"(^|\.)(data|items?|results?|records|rows|entry|entries|values)\[\]$")
 _KINDS: dict[type, Kind] = {
     dict: "object",
@@ -238,7 +238,8 @@ def _is_keyed_by_data(objects: list[dict[str, Any]]) -> bool:
     values = [value for _, value in pairs if value is not None]
     if len(keys) < 2 or len({_KINDS[type(value)] for value in values}) != 1:
         return False
-    if all(map(_DATA_KEY.fullmatch, keys)):
+    codes = len(objects) == 1 and all(key.isupper() for key in keys)
+    if all(map(_DATA_KEY.fullmatch, keys)) or (codes and len(set(map(len, keys))) == 1):
         return True
     if isinstance(values[0], dict):
         return len(keys) >= 4 and bool(set.intersection(*map(set, values)))

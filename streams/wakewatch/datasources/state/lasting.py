@@ -105,7 +105,7 @@ def _has_regressed(state: SourceState, fail_after: int) -> bool:
     override = state.override
     if not override or not override.probation_until:
         return False
-    since_apply = [it for it in state.history if it.time >= override.updated_at]
+    since_apply = [it for it in state.history if it.time > override.updated_at]
     run = since_apply[-fail_after:]
     if len(run) < fail_after or any(it.status not in _REGRESSIONS for it in run):
         return False
