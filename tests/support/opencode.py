@@ -15,6 +15,7 @@ import httpx
 import pytest
 
 from tests.support.processes import eventually, free_port, running
+from tests.support.sources import answers
 
 VERSION = "1.19.5"
 PASSWORD = "only-for-tests"
@@ -116,7 +117,7 @@ def opencode_server(folder, scripts):
             httpx.Client(base_url=url, auth=("opencode", PASSWORD), timeout=90) as client,
         ):
             try:
-                eventually(lambda: _answers(client), what="OpenCode to start")
+                eventually(lambda: answers(client, "/global/health"), what="OpenCode to start")
                 yield client
             finally:
                 model.closing.set()
@@ -148,10 +149,3 @@ def _environment(folder, model_url):
         **{f"GIT_{who}_NAME": "test" for who in ("AUTHOR", "COMMITTER")},
         **{f"GIT_{who}_EMAIL": "test@example.com" for who in ("AUTHOR", "COMMITTER")},
     }
-
-
-def _answers(client):
-    try:
-        return client.get("/global/health", timeout=2).is_success
-    except httpx.TransportError:
-        return False

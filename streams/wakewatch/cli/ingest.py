@@ -43,8 +43,8 @@ def mappers(settings: Settings) -> "Mappers":
 
     genai, claude_code = GenAiSpans(settings.ingest), ClaudeCode(settings.ingest)
     return Mappers(
-        traces=lambda request: genai.events(spans(request)),
-        logs=lambda request: claude_code.logs(log_records(request)),
+        traces=lambda request, now: genai.events(spans(request), now),
+        logs=lambda request, now: claude_code.logs(log_records(request), now),
         hooks=[
             Hook(HOOKS_PATH, claude_code.hook, retried=False),
             Hook(NOTES_PATH, claude_code.notes, retried=True),

@@ -11,6 +11,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -30,7 +31,7 @@ from wakewatch.serving.probes import probe_app
 from wakewatch.settings import Settings
 from wakewatch.settings.ingest import IngestSettings
 from wakewatch_schemas import Event, Input, Rejected
-from wakewatch_schemas.decoding import check_not_future, parse_json
+from wakewatch_schemas.decoding import parse_json
 
 RETRY_AFTER = "2"
 
@@ -53,10 +54,10 @@ class Hook:
 
 @dataclass(frozen=True)
 class Mappers:
-    """What the platforms make of each kind of request."""
+    """What the platforms make of each kind of request, given it and its time of arrival."""
 
-    traces: Callable[[Any], Mapped]
-    logs: Callable[[Any], Mapped]
+    traces: Callable[[Any, float], Mapped]
+    logs: Callable[[Any, float], Mapped]
     hooks: Sequence[Hook]
 
 
@@ -129,13 +130,13 @@ async def _events(link: Link, path: str, body: bytes, headers: Mapping[str, str]
 async def _export(
     link: Link,
     signal: otlp.Signal,
-    mapper: Callable[[Any], Mapped],
+    mapper: Callable[[Any, float], Mapped],
     path: str,
     body: bytes,
     headers: Mapping[str, str],
 ) -> Response:
     request = await asyncio.to_thread(otlp.decode, signal, body, media_type(headers))
-    rejections = await _publish(link, path, _timely(mapper(request)))
+    rejections = await _publish(link, path, list(mapper(request, time.time())))
     return otlp.success(signal, rejections, media_type(headers))
 
 
@@ -153,7 +154,7 @@ async def _hook(
         raise Refusal(400, str(problem)) from None
     if isinstance(parsed, list) and len(parsed) > MAX_EVENTS:
         raise Refusal(413, f"over the limit of {MAX_EVENTS:,} items a request")
-    results = _timely(hook.mapper(parsed, headers, time.time()))
+    results = list(hook.mapper(parsed, _as_utf8(headers), time.time()))
     try:
         rejections = await _publish(link, path, results)
     except Unavailable:
@@ -166,19 +167,16 @@ async def _hook(
     return Response(status_code=204)
 
 
-def _timely(mapped: Mapped) -> list[Input | Rejected]:
-    results: list[Any] = list(mapped)
-    now = time.time()
-    for index, result in enumerate(results):
-        try:
-            if isinstance(result, Event):
-                check_not_future(result, now)
-        except Rejected as rejection:
-            results[index] = rejection
-    return results
+def _as_utf8(headers: Mapping[str, str]) -> dict[str, str]:
+    """Headers arrive as Latin-1, which some clients mean and others do not."""
+    decoded = dict(headers)
+    for name, value in headers.items():
+        with suppress(UnicodeError):
+            decoded[name] = value.encode("latin-1").decode()
+    return decoded
 
 
-async def _publish(link: Link, path: str, results: list[Input | Rejected]) -> list[Rejected]:
+async def _publish(link: Link, path: str, results: Sequence[Input | Rejected]) -> list[Rejected]:
     """Publish the events among the results, and give the rest."""
     events = [result for result in results if not isinstance(result, Rejected)]
     rejections = [result for result in results if isinstance(result, Rejected)]

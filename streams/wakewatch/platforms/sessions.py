@@ -17,19 +17,23 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from wakewatch.platforms.digests import clipped, digest
+from wakewatch.settings.base import spell_duration
 from wakewatch_schemas import (
     Event,
     Heartbeat,
     IssueUpdated,
     Message,
     Progress,
+    Rejected,
     RunFinished,
     RunStarted,
     ToolCall,
     Usage,
     Wakeup,
 )
+from wakewatch_schemas.decoding import MAX_AHEAD_SECONDS
 from wakewatch_schemas.events import Actor, RunStatus, WakeSource
+from wakewatch_schemas.fields import EARLIEST
 
 INSTANT = 0.001
 """Puts one event before another where their ranks would order them the other way."""
@@ -63,6 +67,16 @@ def name(value: object) -> str | None:
 def is_yes(value: object) -> bool:
     """Whether a header, attribute or variable is switched on."""
     return str(value).strip().lower() in ("1", "true", "yes", "on")
+
+
+def untimely(at: float, now: float) -> Rejected | None:
+    """Why a report of that time cannot be used, if it cannot. Ask before remembering anything."""
+    if at > now + MAX_AHEAD_SECONDS:
+        ahead = spell_duration(at - now)
+        return Rejected("future_time", f"dated {ahead} from now; check the sender's clock")
+    if not at > EARLIEST.timestamp() + 1:
+        return Rejected("invalid_field", "the time is missing, or is not in the expected unit")
+    return None
 
 
 def error_code(http_status: object) -> str | None:
@@ -169,7 +183,7 @@ class Session:
         return [event, *self.waits(f"after {run}", at)]
 
     def waits(self, key: str, at: float) -> list[Event]:
-        """From here on, silence proves nothing."""
+        """Until the run's next sign of life, its silence proves nothing."""
         return [IssueUpdated(**self._head("waits", key, at), status="waiting")]
 
     def resumed(self, key: str, at: float) -> list[Event]:

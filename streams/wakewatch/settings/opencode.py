@@ -31,7 +31,7 @@ class OpenCodeSettings(Section):
     always_on: bool = True
     """Raise `source_silent` when the server cannot be read. Switch off if a person may close it."""
     messages: bool = True
-    """Publish a session's last three messages with each finished run, for triage."""
+    """Publish the agent's last three messages with each finished run, for triage."""
     poll_every: Duration = Field(default=5.0, gt=0)
     """The time between two looks at the server."""
     lookback: Duration = HOUR

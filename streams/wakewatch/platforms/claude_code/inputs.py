@@ -8,6 +8,7 @@ from wakewatch.platforms.claude_code.logs import note_of_record
 from wakewatch.platforms.claude_code.notes import LABELS, note_of
 from wakewatch.platforms.claude_code.turns import Note, Turns
 from wakewatch.platforms.otel.records import LogRecord
+from wakewatch.platforms.sessions import untimely
 from wakewatch.settings.ingest import IngestSettings
 from wakewatch_schemas import Event, Rejected
 
@@ -25,7 +26,7 @@ class ClaudeCode:
         if isinstance(body, dict):
             labels["issue"] = labels["issue"] or body.get(self._issue_attribute)
         try:
-            return self._note(note_of(body, labels, now))
+            return self._note(note_of(body, labels, now), now)
         except ValueError as error:
             return [Rejected("missing_field", str(error))]
 
@@ -33,9 +34,9 @@ class ClaudeCode:
         """A list of notes from the hook command's spool, oldest first."""
         if not isinstance(body, list):
             return [Rejected("invalid_json", "expected a list of notes")]
-        return [item for fields in body for item in self._note(fields)]
+        return [item for fields in body for item in self._note(fields, now)]
 
-    def logs(self, records: Iterable[LogRecord]) -> Iterator[Event | Rejected]:
+    def logs(self, records: Iterable[LogRecord], now: float) -> Iterator[Event | Rejected]:
         """Log records. Those of other programs, and events that say nothing of work, make none."""
         for record in sorted(records, key=lambda record: record.time):
             try:
@@ -43,13 +44,14 @@ class ClaudeCode:
             except ValueError:
                 yield Rejected("invalid_field", "a Claude Code log event has no usable time")
             else:
-                yield from self._turns.events(note) if note else ()
+                yield from self._note(note, now) if note else ()
 
-    def _note(self, fields: object) -> list[Event | Rejected]:
+    def _note(self, fields: object, now: float) -> list[Event | Rejected]:
         try:
             note = Note.model_validate(fields)
         except ValidationError as error:
             problem = error.errors()[0]
             where = ".".join(map(str, ("note", *problem["loc"])))
             return [Rejected("invalid_field", f"{where}: {problem['msg']}")]
-        return list(self._turns.events(note))
+        rejection = untimely(note.at, now)
+        return [rejection] if rejection else list(self._turns.events(note))

@@ -127,7 +127,6 @@ class Turn:
             yield from self._finish(root.last, root.run)
         at = self._at(max(message.info.time.created, root.last + 2 * INSTANT))
         root.run, root.open, root.waiting, root.ending = run, True, False, Ending("cancelled")
-        self._hear("user", message)
         source: Literal["human", "timer"] = "human" if message.is_prompt else "timer"
         yield from self._session.prompted(run, at, run, source, root.title)
 
@@ -158,17 +157,15 @@ class Turn:
         yield from spent or self._session.alive(info.id, at, self._run(message))
         if cursor is self._root and (info.error or info.summary is not True):
             cursor.ending = _ending(info)
-            self._hear("assistant", message)
+            if self._with_messages and (text := clipped(message.text)):
+                said = Message(role="assistant", text=text)
+                cursor.said = [*cursor.said, said][-MESSAGES_KEPT:]
 
     def _run(self, message: SessionMessage) -> str:
         """A step whose prompt lies further back than we read begins the run that we know of."""
         if self._root.run is None:
             self._root.run, self._root.open = message.info.id, True
         return self._root.run
-
-    def _hear(self, role: Literal["user", "assistant"], message: SessionMessage) -> None:
-        if self._with_messages and (text := clipped(message.text)):
-            self._root.said = [*self._root.said, Message(role=role, text=text)][-MESSAGES_KEPT:]
 
     def _finish(self, at: float, run: str) -> list[Event]:
         root = self._root

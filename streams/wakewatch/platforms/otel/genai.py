@@ -8,15 +8,23 @@ A span is exported when it ends, which shapes all of this:
   unless the producer says that there is no user.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from wakewatch.platforms.digests import clipped, commit_digest, digest, input_digest
 from wakewatch.platforms.otel.records import AGENT, FLEET, UNATTENDED, Span, amount, structured
-from wakewatch.platforms.sessions import Call, Ending, Recent, Session, error_code, is_yes, name
+from wakewatch.platforms.sessions import (
+    Call,
+    Ending,
+    Recent,
+    Session,
+    error_code,
+    is_yes,
+    name,
+    untimely,
+)
 from wakewatch.settings.ingest import IngestSettings
-from wakewatch_schemas import Event, Message, Progress, ToolCall
+from wakewatch_schemas import Event, Message, Progress, Rejected, ToolCall
 from wakewatch_schemas.events import WakeSource
 
 MAX_TRACES = 5000
@@ -41,7 +49,7 @@ class _Trace:
     stand_in: Session | None = None
     named_by: str | None = None
     """The span that named the issue. A retry of its request makes the move again."""
-    early: deque[Event] = field(default_factory=lambda: deque(maxlen=MAX_MOVED))
+    early: Recent[Event] = field(default_factory=lambda: Recent(MAX_MOVED))
     counts_tokens: bool = False
     """Its model spans give usage, of which an agent's span has only the sum."""
     source: WakeSource = "timer"
@@ -56,17 +64,17 @@ class GenAiSpans:
         self._settings = settings
         self._traces: Recent[_Trace] = Recent(MAX_TRACES)
 
-    def events(self, spans: Iterable[Span]) -> list[Event]:
+    def events(self, spans: Iterable[Span], now: float) -> Iterator[Event | Rejected]:
         """The events of one request. Spans of traces that have no GenAI span make none."""
         by_trace: dict[str, list[Span]] = {}
         for span in sorted(spans, key=lambda span: (span.end, -span.start)):
-            by_trace.setdefault(span.trace_id, []).append(span)
-        return [
-            event
-            for run, group in by_trace.items()
-            if run and (run in self._traces or any(map(_operation, group)))
-            for event in self._of_trace(run, group)
-        ]
+            if rejection := untimely(span.end, now) or untimely(min(span.start, span.end), now):
+                yield rejection
+            elif span.trace_id:
+                by_trace.setdefault(span.trace_id, []).append(span)
+        for run, group in by_trace.items():
+            if run in self._traces or any(map(_operation, group)):
+                yield from self._of_trace(run, group)
 
     def _of_trace(self, run: str, group: list[Span]) -> Iterator[Event]:
         trace = self._recall(run, group)
@@ -75,16 +83,17 @@ class GenAiSpans:
             yield from trace.stand_in.finished(group[-1].end, run, Ending("cancelled"), None)
             yield from trace.stand_in.closed(run, group[-1].end, "system")
             place = {"issue_id": session.issue_id, "fleet": session.fleet}
-            yield from (event.model_copy(update=place) for event in trace.early)
+            yield from (event.model_copy(update=place) for event in trace.early.values())
         for span in group:
             events = self._of_span(trace, span)
-            if not trace.named_by:
-                trace.early.extend(it for it in events if isinstance(it, ToolCall | Progress))
+            for event in events:
+                if not trace.named_by and isinstance(event, ToolCall | Progress):
+                    trace.early.keep(event.id, event)
             yield from events
             if span.parent_id is None:
                 yield from _whole_run(trace, span)
             elif events and not session.unattended:
-                yield from session.waits(span.id, span.end)
+                yield from session.waits(f"{run} {span.id}", span.end)
 
     def _recall(self, run: str, group: list[Span]) -> _Trace:
         """The trace, under the best name that its spans have given so far."""
