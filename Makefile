@@ -6,9 +6,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 JOBS ?= 3
 ARGS ?=
+TABLES ?= ../shared/paperclip/recording
 INSTALL = -m pip install --quiet --disable-pip-version-check
 
-.PHONY: help demo test lint soak bench generated constraints
+.PHONY: help demo test lint soak bench generated recording constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -35,6 +36,10 @@ bench: $(VENV)/.bench ## Measure a worker against plain Faust, Quix Streams and 
 
 generated: $(VENV)/.dev ## Write the files that are derived from the code
 	$(BIN)/python -m tools.generate
+
+recording: $(VENV)/.run ## Convert the demo's recording again, from the tables in TABLES
+	$(BIN)/wakewatch paperclip convert $(TABLES) > $(VENV)/recording.jsonl
+	gzip -9nc $(VENV)/recording.jsonl > streams/wakewatch/replay/demo/recording.jsonl.gz
 
 constraints: ## Pin the newest versions that pyproject.toml allows
 	rm -rf build/pins && $(PYTHON) -m venv build/pins

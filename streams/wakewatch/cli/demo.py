@@ -20,8 +20,8 @@ from wakewatch.settings import Settings
 
 app = typer.Typer()
 
-_RECORDED = "Five minutes of a real Paperclip with nine scripted agents, some of them stuck."
-_LIVE = "A simulated fleet of eight agents, with the rules' waits cut to seconds."
+_RECORDED = "Five minutes of a real Paperclip, with nine scripted agents."
+_LIVE = "A simulated fleet, with the rules' waits cut to seconds."
 
 
 @app.command()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from wakewatch.serving.terminal import console, counted, say
 from wakewatch.settings import UserError
-from wakewatch.settings.base import parse_duration
+from wakewatch.settings.base import DAY, parse_duration
 from wakewatch.settings.kafka import KafkaSettings
 from wakewatch_schemas.fields import read_time
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 UNTIL_HELP = "Run the clock on to this time, to `now`, or by such as `+3h` after the last event."
+_FURTHEST = 100 * 365 * DAY
 _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 10.0
 
@@ -58,6 +59,8 @@ def clock_end(text: str | None) -> Callable[["Intake"], float | None]:
     try:
         later = parse_duration(text[1:]) if text and text.startswith("+") else None
         fixed = moment_of(text) if text and later is None else None
+        if later and later > _FURTHEST:
+            raise ValueError(text)
     except ValueError:
         raise UserError(
             f"--until should be a time such as 2026-03-02T15:00:00Z, `now` or `+3h`, not {text!r}"

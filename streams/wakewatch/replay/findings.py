@@ -1,6 +1,6 @@
 """What a replay found: each incident, and what was spent while it was open."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -17,6 +17,7 @@ from wakewatch_schemas import (
     Usage,
 )
 from wakewatch_schemas.events import FleetEvent
+from wakewatch_schemas.outputs import IncidentEvent
 
 IssueKey = tuple[str, str]
 """A fleet and an issue's id."""
@@ -35,13 +36,11 @@ class Spend:
     def __bool__(self) -> bool:
         return bool(self.runs or self.tokens or self.cost_usd)
 
-    def add(self, event: RunFinished | Usage) -> None:
-        """Count one event."""
-        if isinstance(event, RunFinished):
-            self.runs += 1
-        else:
-            self.tokens += event.tokens or 0
-            self.cost_usd += event.cost_usd or 0.0
+    def add(self, other: "Spend") -> None:
+        """Count that too."""
+        self.runs += other.runs
+        self.tokens += other.tokens
+        self.cost_usd += other.cost_usd
 
 
 @dataclass
@@ -50,6 +49,9 @@ class Problem:
 
     raises: list[EscalationRaised]
     resolved: EscalationResolved | None = None
+    issues: list[IssueKey] = field(default_factory=list)
+    """Its issue, or those that a fleet's incident came to list."""
+    issue_total: int = 0
     after: Spend = field(default_factory=Spend)
     """Spent on its issues from its first escalation until it was resolved."""
 
@@ -63,15 +65,15 @@ class Problem:
         """The escalation at its worst."""
         return self.raises[-1]
 
-    @property
-    def issues(self) -> list[IssueKey]:
-        """Its issue, or those that a fleet's incident named when last raised."""
-        named = [self.latest.issue_id] if self.latest.issue_id else self.latest.issue_ids
-        return [(self.latest.fleet, issue_id) for issue_id in named]
+    def note_issues(self, latest: IncidentEvent) -> None:
+        """Take its issues from the latest word on it."""
+        named = [latest.issue_id] if latest.issue_id else latest.issue_ids
+        self.issues = [(latest.fleet, issue_id) for issue_id in named]
+        self.issue_total = max(latest.issue_total, len(named))
 
 
 class Findings:
-    """Note each event after the outputs that feeding it gave."""
+    """Note each event after the outputs that feeding it gave, and `close` at the end."""
 
     def __init__(self, policy: str) -> None:
         self.policy = policy
@@ -86,7 +88,10 @@ class Findings:
         self.unwell: dict[IssueKey, HealthChanged] = {}
         self._states: dict[IssueKey, str] = {}
         self._problems: dict[str, Problem] = {}
-        self._open: dict[IssueKey, dict[str, Problem]] = {}
+        self._open: defaultdict[tuple[str, str | None], set[str]] = defaultdict(set)
+        """Open incidents, by their issue, which is None for those of a fleet."""
+        self._spent: defaultdict[tuple[IssueKey, frozenset[str]], Spend] = defaultdict(Spend)
+        """By the incidents then open. Which issues a fleet's will list is known only later."""
         self._recent: set[tuple[IssueKey, str]] = set()
         self._older: set[tuple[IssueKey, str]] = set()
 
@@ -144,30 +149,40 @@ class Findings:
             elif isinstance(output, EscalationResolved):
                 self._note_resolved(output)
 
-    def note_clock(self, until: float | None) -> None:
-        """The clock ran on to that time, in epoch seconds."""
+    def close(self, until: float | None, still_open: Iterable[EscalationRaised] = ()) -> None:
+        """The clock ran on to `until`, leaving those incidents of the fleet as they now stand."""
         if self.end and until is not None:
             self.end = max(self.end, datetime.fromtimestamp(until, UTC))
+        for incident in still_open:
+            if problem := self._problems.get(incident.incident_id):
+                problem.note_issues(incident)
+        listed = {(key, issue) for key, it in self._problems.items() for issue in it.issues}
+        for (issue, incidents), spend in self._spent.items():
+            under = [self._problems[key].after for key in incidents if (key, issue) in listed]
+            for tally in [*under, self.after] if under else []:
+                tally.add(spend)
 
     def _note_raised(self, raised: EscalationRaised) -> None:
         problem = self._problems.setdefault(raised.incident_id, Problem([]))
         problem.raises.append(raised)
-        for issue in problem.issues:
-            self._open.setdefault(issue, {})[raised.incident_id] = problem
+        problem.note_issues(raised)
+        self._open[raised.fleet, raised.issue_id].add(raised.incident_id)
 
     def _note_resolved(self, resolved: EscalationResolved) -> None:
         if problem := self._problems.get(resolved.incident_id):
             problem.resolved = resolved
+            problem.note_issues(resolved)
+            self._open[resolved.fleet, resolved.issue_id].discard(resolved.incident_id)
 
     def _note_spend(self, issue: IssueKey, event: RunFinished | Usage) -> None:
-        self.total.add(event)
-        if problems := self._open.get(issue):
-            self._open[issue] = {key: it for key, it in problems.items() if not it.resolved}
-            under = [it for it in self._open[issue].values() if it.first.time < event.time]
-            for problem in under:
-                problem.after.add(event)
-            if under:
-                self.after.add(event)
+        if isinstance(event, RunFinished):
+            spend = Spend(runs=1)
+        else:
+            spend = Spend(0, event.tokens or 0, event.cost_usd or 0.0)
+        self.total.add(spend)
+        incidents = [*self._open.get(issue, ()), *self._open.get((event.fleet, None), ())]
+        if earlier := [it for it in incidents if self._problems[it].first.time < event.time]:
+            self._spent[issue, frozenset(earlier)].add(spend)
 
     def _is_new(self, identity: tuple[IssueKey, str]) -> bool:
         if identity in self._recent or identity in self._older:

@@ -83,9 +83,8 @@ def extent(findings: Findings) -> str:
     if not (start and end):
         return "No events"
     return (
-        f"{counted(findings.events, 'event')} on {counted(len(findings.names), 'issue')}, "
-        f"{stamp(start)} to {when(end, start)} UTC "
-        f"({spell_duration((end - start).total_seconds())})"
+        f"{counted(findings.events, 'event')} on {counted(len(findings.names), 'issue')} "
+        f"over {spell_duration((end - start).total_seconds())} from {stamp(start)} UTC"
     )
 
 

@@ -1,10 +1,15 @@
 """An input or an output as a few words. Every piece of a user's text is made printable."""
 
+import re
+
 from rich.text import Text
 
 import wakewatch_schemas as wire
-from wakewatch.replay.layout import RESOLUTIONS, STYLES, styled
+from wakewatch.replay.findings import Spend
+from wakewatch.replay.layout import RESOLUTIONS, STYLES, spelt, styled
 from wakewatch.serving.terminal import printable, stamp
+
+_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}", re.IGNORECASE)
 
 
 def is_routine(output: wire.Output) -> bool:
@@ -33,7 +38,7 @@ def tell_output(output: wire.Output) -> tuple[Text, str]:
             headline = _asked(f"supervisor: {output.decision} for {output.cause}", output)
         case wire.RunJudged():
             parts = [output.triage, output.outcome, "lying" * output.lying]
-            headline = Text(f"run {output.run_id[:40]} judged: {', '.join(filter(None, parts))}")
+            headline = Text(f"run {_short(output.run_id)} judged: {', '.join(filter(None, parts))}")
         case _:
             headline = Text(output.type)
     headline.plain = printable(headline.plain)
@@ -49,10 +54,14 @@ def tell_input(event: wire.Event) -> str:
             words = _with(f"wake{by}", event.reason) + outcome
         case wire.RunFinished():
             words = _with(
-                f"run {event.run_id[:40]} {event.status}", event.error or event.error_code
+                f"run {_short(event.run_id)} {event.status}", event.error or event.error_code
             )
         case wire.RunQueued() | wire.RunStarted():
-            words = f"run {event.run_id[:40]} {event.type.removeprefix('run.')}"
+            words = f"run {_short(event.run_id)} {event.type.removeprefix('run.')}"
+        case wire.Usage():
+            words = f"spent {spelt(Spend(0, event.tokens or 0, event.cost_usd or 0))}"
+        case wire.ToolCall():
+            words = f"called {event.tool}{' (error)' * bool(event.error)}"
         case wire.Progress():
             words = _with("progress", event.kind)
         case wire.IssueUpdated():
@@ -73,3 +82,8 @@ def _asked(words: str, output: wire.IssueCommand | wire.Throttle | wire.Decision
 
 def _with(words: str, detail: str | None) -> str:
     return f"{words}: {detail}" if detail else words
+
+
+def _short(run_id: str) -> str:
+    """A UUID's first group is enough to tell one run from the next."""
+    return run_id[:8] if _UUID.fullmatch(run_id) else run_id[:40]

@@ -89,7 +89,7 @@ def _problem(problem: Problem, findings: Findings, name_fleet: bool) -> Entry:
         _affected(problem, findings),
         _last_error(problem),
         _course(problem, findings),
-        Text.assemble("After that: ", (_aftermath(problem), "bold" if problem.after else ""), "."),
+        _aftermath(problem),
         Text(printable(raised.url), "dim") if raised.url else "",
         indent=_INDENT,
     )
@@ -102,11 +102,10 @@ def _last_error(problem: Problem) -> str:
 
 
 def _affected(problem: Problem, findings: Findings) -> str:
-    known = problem.resolved if problem.resolved and problem.resolved.issue_ids else problem.latest
-    names = [printable(findings.name_of((known.fleet, it)), 40) for it in known.issue_ids[:6]]
-    if known.issue_total > len(names):
-        names.append(f"{known.issue_total - len(names):,} more")
-    return f"Issues: {listed(names)}." if names and known.scope == "fleet" else ""
+    names = [printable(findings.name_of(issue), 40) for issue in problem.issues[:6]]
+    if problem.issue_total > len(names):
+        names.append(f"{problem.issue_total - len(names):,} more")
+    return f"Issues: {listed(names)}." if names and problem.latest.scope == "fleet" else ""
 
 
 def _course(problem: Problem, findings: Findings) -> str:
@@ -115,7 +114,7 @@ def _course(problem: Problem, findings: Findings) -> str:
     as_what = "" if problem.first.cause == problem.latest.cause else f" as {problem.first.cause}"
     steps = [f"Escalated at {when(began, findings.start)}{as_what}"]
     for before, rise in pairwise(problem.raises):
-        what = rise.severity if rise.severity != before.severity else "a hand-off"
+        what = rise.severity if rise.severity != before.severity else "to be handed off"
         steps.append(f"{what} from {when(rise.time, began)}")
     if problem.resolved:
         lasted = spell_duration((problem.resolved.time - began).total_seconds())
@@ -125,10 +124,10 @@ def _course(problem: Problem, findings: Findings) -> str:
     return f"{', '.join(steps)}; {ending}."
 
 
-def _aftermath(problem: Problem) -> str:
-    if not problem.after:
-        return "no runs and no spend"
-    return spelt(problem.after) + ("" if problem.latest.issue_id else ", on the issues first named")
+def _aftermath(problem: Problem) -> Text | str:
+    if problem.after:
+        return Text.assemble("After that: ", (spelt(problem.after), "bold"), ".")
+    return "After that: no runs and no spend." if problem.issues else ""
 
 
 def _unescalated(findings: Findings, limit: int | None) -> Iterator[RenderableType]:
@@ -157,8 +156,8 @@ def _totals(findings: Findings) -> Iterator[RenderableType]:
         yield Entry("At the end", f"{', '.join(ends)}", indent=18)
     yield Entry("Spent in all", spelt(findings.total), indent=18)
     if findings.problems:
-        after = Text.assemble((spelt(findings.after), "bold"), _share(findings))
-        yield Entry("After escalation", after, indent=18)
+        after = Text(spelt(findings.after), "bold")
+        yield Entry("After escalation", after, _share(findings), indent=18)
 
 
 def _share(findings: Findings) -> str:
@@ -171,4 +170,4 @@ def _share(findings: Findings) -> str:
         ]
         if part
     ]
-    return f" ({', '.join(shares)})" if shares else ""
+    return listed(shares)

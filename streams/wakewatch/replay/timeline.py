@@ -19,7 +19,7 @@ from wakewatch_schemas.outputs import IncidentEvent
 
 _EDGE = 6
 """Of a long stretch with no change of health, this many lines are shown at each end."""
-_INDENT = 10
+_INDENT = 12
 _NEVER_LISTED = {"run.heartbeat": "heartbeat", "run.tool_call": "tool call", "run.usage": ""}
 
 Step = wire.Event | wire.Output
@@ -68,18 +68,20 @@ def timeline(heading: str, steps: Iterable[Step], *, whole: bool) -> Iterator[Re
     """The steps as lines. Unless `whole`, long stretches between judgements are summed up."""
     yield paragraph((printable(heading), "bold"))
     day: date | None = None
+    last_reason = ""
     for step in steps if whole else _abridged(steps):
         if isinstance(step, str):
-            yield Entry("", Text(step, "dim italic"), indent=_INDENT + 2)
+            yield Entry("", Text(step, "dim italic"), indent=_INDENT)
             continue
         if day != (day := step.time.astimezone(UTC).date()):
             yield Text(f"\n{day} UTC", "dim")
         time = Text(stamp(step.time, date=False), "dim")
         if isinstance(step, wire.Event):
-            yield Entry(time, Text(tell_input(step), "dim"), indent=_INDENT + 2)
+            yield Entry(time, Text(tell_input(step), "dim"), indent=_INDENT)
         else:
             headline, reason = tell_output(step)
-            yield Entry(Text.assemble(time, "  >"), headline, reason, indent=_INDENT + 2)
+            is_new = last_reason != (last_reason := reason)
+            yield Entry(Text.assemble(time, "  >"), headline, reason * is_new, indent=_INDENT)
 
 
 def _abridged(steps: Iterable[Step]) -> Iterator[Step | str]:

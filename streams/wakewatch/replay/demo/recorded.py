@@ -63,7 +63,7 @@ async def play(settings: Settings, out: Console) -> None:
             findings.note_outputs([step])
         else:
             findings.note_event(step)
-    findings.note_clock(until)
+    findings.close(until)
 
     out.print("", paragraph((f"From {topics.HEALTH} and {topics.ESCALATIONS}:", "bold")))
     news = [output for output in outputs if not is_routine(output)]

@@ -33,7 +33,7 @@ class _Work:
         self._common = {"fleet": FLEET, "agent_id": agent, "issue_id": issue}
         self._serial = count(1)
 
-    def event(self, kind: str, after: float = 0.1, **fields: Any) -> Input:
+    def event(self, kind: str, after: float = 0.1, /, **fields: Any) -> Input:
         self.now += after * self.random.uniform(0.7, 1.3)
         identity = {"id": f"e{next(self._serial)}", "type": kind, "time": round(self.now, 3)}
         return from_mapping(identity | self._common | fields)
