@@ -9,12 +9,15 @@ from tests.support.processes import free_port
 from wakewatch.cli.deliver import app
 from wakewatch.settings import UserError
 
-SLACK = '[deliver.slack.ops]\nurl = "http://127.0.0.1:1/"\n'
+NOWHERE = f"127.0.0.1:{free_port()}"
+SLACK = f'[deliver.slack.ops]\nurl = "http://{NOWHERE}/"\n'
 
 
 def deliver(tmp_path, settings, *flags):
     (path := tmp_path / "wakewatch.toml").write_text(settings)
-    return CliRunner().invoke(app, ["--config", str(path), *flags], catch_exceptions=False)
+    return CliRunner().invoke(
+        app, ["--config", str(path), "--broker", NOWHERE, *flags], catch_exceptions=False
+    )
 
 
 def test_a_sample_goes_to_each_destination_even_in_a_dry_run(tmp_path):
@@ -35,6 +38,7 @@ def test_a_sample_goes_to_each_destination_even_in_a_dry_run(tmp_path):
     [
         ("", [], "nowhere to deliver"),
         (SLACK + '[[deliver.routes]]\nto = "opps"', [], "leads to opps, .* are: ops"),
+        (SLACK.replace("127.0.0.1", "a..b"), ["--failed"], "ops has no valid host name"),
         (SLACK, ["--test", "--failed"], "only one of"),
     ],
 )

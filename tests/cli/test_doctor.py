@@ -18,6 +18,8 @@ from wakewatch.kafka.store import store
 from wakewatch.kafka.topics import DELIVERIES, partition_counts
 from wakewatch_schemas import topics
 
+SLACK = f'deliver.slack.ops.url = "http://127.0.0.1:{free_port()}/"'
+
 
 @pytest.fixture
 def doctor(tmp_path, monkeypatch):
@@ -76,7 +78,7 @@ def test_a_fresh_broker_is_fine_and_is_left_as_it_was(doctor, kafka_settings):
         async with clients.admin(kafka_settings.kafka) as admin:
             return await partition_counts(admin, kafka_settings.kafka)
 
-    _, said = doctor('deliver.slack.ops.url = "http://127.0.0.1:1/"', kafka_settings)
+    _, said = doctor(SLACK, kafka_settings)
     assert "ok broker" in said and "ok topics: 0 exist" in said and asyncio.run(counts()) == {}
     assert doctor("", kafka_settings)[0] == 0
 
@@ -94,7 +96,7 @@ def test_wrong_topics_and_what_is_undelivered(doctor, kafka_settings):
             await control.say(kill_switch(True))
 
     asyncio.run(prepare(kafka_settings.kafka))
-    text = 'kafka.create_topics = false\ndeliver.slack.ops.url = "http://127.0.0.1:1/"'
+    text = f"kafka.create_topics = false\n{SLACK}"
     status, said = doctor(text, kafka_settings)
     assert status == 1 and said.count("is not compacted") == 1
     for expected in [

@@ -40,7 +40,8 @@ async def test_a_crashed_part_starts_again_and_a_users_error_ends_them_all(monke
 
     with pytest.raises(ExceptionGroup) as caught:
         await up.run_together({"steady": steady, "crashing": crashing}, Settings())
-    assert caught.group_contains(UserError) and (errors, steady_runs) == ([], ["cleaned up"])
+    assert caught.group_contains(UserError, match="crashing: port in use")
+    assert (errors, steady_runs) == ([], ["cleaned up"])
 
 
 @pytest.mark.kafka

@@ -117,6 +117,7 @@ def test_retry_after(header, seconds):
         ({"slack": {"url": "http://127.0.0.1/hunter2"}}, r"\[deliver.slack.NAME\]"),
         ({"slack": {"ops": {"url": "127.0.0.1/hunter2"}}}, "starts with http"),
         ({"slack": {"ops": {"url": "http://127.0.0.1:x/hunter2"}}}, "starts with http"),
+        ({"alertmanager": {"a": {"url": "http://127.0.0.1", "token": "hunter2\né"}}}, "one line"),
         ({"webhook": {"ops": {"url": "http://127.0.0.1/", "secret": "hunter2"}}}, "openssl rand"),
         (
             {kind: {"Ops": {"url": "http://127.0.0.1/"}} for kind in ("slack", "alertmanager")},

@@ -86,11 +86,15 @@ async def _keep_running(name: str, run: Run, settings: Settings) -> None:
     while True:
         try:
             await run(settings)
-        except* UserError:
-            raise
+        except* UserError as errors:
+            raise UserError(f"{name}: {_first(errors)}") from None
         except* Exception:
             log.exception("a part has crashed", part=name)
         if (task := asyncio.current_task()) and task.cancelling():
             return
         log.warning("starting a part again", part=name, after_seconds=RESTART_AFTER)
         await asyncio.sleep(RESTART_AFTER)
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -33,7 +33,7 @@ class Alertmanager(HttpDestination):
         self.repeat_every = settings.resend_every
         self._lifetime = timedelta(seconds=settings.expires_after)
         if settings.token:
-            self.headers["authorization"] = f"Bearer {settings.token.get_secret_value().strip()}"
+            self.headers["authorization"] = f"Bearer {settings.token.get_secret_value()}"
 
     def takes(self, output: Deliverable) -> bool:
         return isinstance(output, EscalationRaised | EscalationResolved)

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from abc import abstractmethod
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from urllib.parse import unquote
@@ -12,6 +13,7 @@ import httpx
 from wakewatch.deliver.wording import headline, one_line, sample
 from wakewatch.destination import Destination, Notebook, Notice, Refused, TryAgain
 from wakewatch.serving.http import is_loopback
+from wakewatch.settings import UserError
 from wakewatch.settings.deliver import Endpoint
 
 PERMANENT = {400, 410, 413, 415, 422}
@@ -25,14 +27,18 @@ class HttpDestination(Destination):
     def __init__(self, name: str, endpoint: Endpoint, dry_run: bool) -> None:
         self.name = name
         self.dry_run = dry_run if endpoint.dry_run is None else endpoint.dry_run
-        self.url = httpx.URL(endpoint.url.get_secret_value())
+        try:
+            self.url = httpx.URL(endpoint.url.get_secret_value())
+            self.url.host.encode("idna")
+        except (httpx.InvalidURL, UnicodeError):
+            raise UserError(f"the url of destination {name} has no valid host name") from None
         self.headers = {"user-agent": "wakewatch", "content-type": "application/json"}
         self._timeout = endpoint.timeout
         self._client: httpx.AsyncClient | None = None
 
+    @abstractmethod
     async def send(self, notice: Notice) -> str:
         """Deliver the notice. None of these destinations needs a notebook."""
-        raise NotImplementedError
 
     async def deliver(self, notice: Notice, notebook: Notebook) -> str:
         return await self.send(notice)

@@ -42,6 +42,13 @@ def _signing_secret(secret: SecretStr) -> SecretStr:
     return secret
 
 
+def _fits_a_header(token: SecretStr) -> SecretStr:
+    text = token.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("should be one line of ASCII characters")
+    return SecretStr(text)
+
+
 _OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 Names = Annotated[list[str], _OneOrMany]
 Name = Annotated[str, Lower, Field(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}$")]
@@ -77,7 +84,7 @@ class SlackSettings(Endpoint):
 class AlertmanagerSettings(Endpoint):
     """A `[deliver.alertmanager.NAME]` table, whose `url` is like `http://127.0.0.1:9093`."""
 
-    token: SecretStr | None = None
+    token: Annotated[SecretStr, AfterValidator(_fits_a_header)] | None = None
     """Sent as a bearer token."""
     resend_every: Annotated[Duration, Field(ge=1)] = MINUTE
     """How often an open incident is sent again."""
