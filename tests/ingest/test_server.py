@@ -1,6 +1,7 @@
 """Hooks over HTTP, access, and Kafka's absence."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
 import httpx
@@ -26,6 +27,15 @@ def test_a_hook_is_answered_with_no_body(server, issue, in_kafka):
         assert (response.status_code, response.content) == (204, b"")
     assert len({it.id for it in of_type(Wakeup, in_kafka())}) == 1
     assert "session_id is missing" in server.post(HOOKS, json={}).text
+
+
+@pytest.mark.kafka
+def test_half_an_emoji_does_not_lose_the_end_of_a_turn(server, issue, in_kafka):
+    stop = {"session_id": issue, "hook_event_name": "Stop"}
+    said = {"last_assistant_message": "\\ud83d \U0001f600 \ud83d"}
+    assert server.post(HOOKS, content=json.dumps(stop | said)).status_code == 204
+    [finish] = of_type(RunFinished, in_kafka())
+    assert finish.messages[0].text == "\\ud83d \U0001f600 \ufffd"
 
 
 def test_listening_off_loopback_needs_a_token():

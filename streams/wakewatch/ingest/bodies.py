@@ -1,9 +1,16 @@
-"""A request's body, decompressed within a limit."""
+"""A request's body, decompressed within a limit, and parsed."""
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Mapping
+from typing import Any
+
+from wakewatch_schemas import Rejected
+from wakewatch_schemas.decoding import parse_json
+
+_ESCAPE = re.compile(rb"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)")
 
 
 class Refusal(Exception):
@@ -34,3 +41,15 @@ def decompressed(body: bytes, headers: Mapping[str, str], limit: int) -> bytes:
     if len(plain) > limit:
         raise Refusal(413, f"the request is over the limit of {limit:,} bytes once decompressed")
     return plain
+
+
+def agents_json(body: bytes) -> Any:
+    """Parse JSON in which JavaScript may have cut a text short, in the middle of an emoji."""
+    try:
+        return parse_json(body)
+    except Rejected:
+        mended = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body)
+    try:
+        return parse_json(mended)
+    except Rejected as problem:
+        raise Refusal(400, str(problem)) from None

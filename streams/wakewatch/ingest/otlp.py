@@ -11,9 +11,8 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from starlette.responses import JSONResponse, Response
 
-from wakewatch.ingest.bodies import Refusal
+from wakewatch.ingest.bodies import Refusal, agents_json
 from wakewatch_schemas import Rejected
-from wakewatch_schemas.decoding import parse_json
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
@@ -83,7 +82,7 @@ def _encoded(message: Message, status: int, media_type: str) -> Response:
 
 def _as_protobuf_json(signal: Signal, body: bytes) -> dict[str, Any]:
     """OTLP writes ids in hex, where protobuf's JSON has base64."""
-    document = parse_json(body)
+    document = agents_json(body)
     if not isinstance(document, dict):
         raise ValueError("expected a JSON object")
     for record in _records(signal, document):

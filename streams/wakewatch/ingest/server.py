@@ -22,7 +22,7 @@ from fastapi.responses import JSONResponse
 from starlette.types import ASGIApp
 
 from wakewatch.ingest import metrics, otlp
-from wakewatch.ingest.bodies import Refusal, decompressed, media_type
+from wakewatch.ingest.bodies import Refusal, agents_json, decompressed, media_type
 from wakewatch.ingest.events import MAX_EVENTS, read_events
 from wakewatch.ingest.link import Link, Unavailable
 from wakewatch.serving.access import Guard
@@ -31,7 +31,6 @@ from wakewatch.serving.probes import probe_app
 from wakewatch.settings import Settings
 from wakewatch.settings.ingest import IngestSettings
 from wakewatch_schemas import Event, Input, Rejected
-from wakewatch_schemas.decoding import parse_json
 
 RETRY_AFTER = "2"
 
@@ -148,10 +147,7 @@ async def _ignore(path: str, body: bytes, headers: Mapping[str, str]) -> Respons
 async def _hook(
     link: Link, hook: Hook, path: str, body: bytes, headers: Mapping[str, str]
 ) -> Response:
-    try:
-        parsed = parse_json(body)
-    except Rejected as problem:
-        raise Refusal(400, str(problem)) from None
+    parsed = agents_json(body)
     if isinstance(parsed, list) and len(parsed) > MAX_EVENTS:
         raise Refusal(413, f"over the limit of {MAX_EVENTS:,} items a request")
     results = list(hook.mapper(parsed, _as_utf8(headers), time.time()))

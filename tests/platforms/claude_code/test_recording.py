@@ -11,11 +11,21 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.sources import escalated, of_type
+from tests.support.sources import WEEK, escalated, of_type
 from wakewatch.cli.ingest import mappers
+from wakewatch.core import Watchdog
 from wakewatch.ingest import otlp
 from wakewatch.settings import Settings
-from wakewatch_schemas import Progress, RunFinished, ToolCall, Usage, Wakeup
+from wakewatch_schemas import (
+    ClockTick,
+    EscalationRaised,
+    Progress,
+    RunFinished,
+    ToolCall,
+    Usage,
+    Wakeup,
+    topics,
+)
 
 LINES = Path(__file__).with_name("recording.jsonl").read_text().splitlines()
 REQUESTS = [json.loads(line) for line in LINES]
@@ -69,6 +79,19 @@ def test_wherever_the_person_walks_away_nobody_is_paged(kinds, headers):
     for end in range(1, len(REQUESTS)):
         events = events_of(REQUESTS[:end], kinds, headers)
         assert not events or escalated(events) == [], f"after request {end}"
+
+
+@pytest.mark.parametrize("read_first", topics.INPUTS)
+def test_log_events_come_late_so_their_topics_are_read_in_any_order(read_first):
+    for end in range(1, len(REQUESTS)):
+        if events := events_of(REQUESTS[:end], ["logs"]):
+            watchdog, now = Watchdog(Settings()), REQUESTS[end]["at"] + 5
+            by_topic = sorted(events, key=lambda it: (it.topic != read_first, it.topic))
+            outputs = [
+                it for event in [ClockTick(time=now), *by_topic] for it in watchdog.feed(event)
+            ]
+            outputs += watchdog.finish(now + WEEK)
+            assert of_type(EscalationRaised, outputs) == [], f"after request {end}"
 
 
 def test_no_prompt_and_no_tool_data_is_published():

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.sources import escalated, of_type
 from wakewatch.platforms.opencode.api import Unreadable
+from wakewatch.platforms.opencode.follow import heartbeat
 from wakewatch.platforms.opencode.records import SessionInfo, SessionMessage
 from wakewatch.platforms.opencode.turns import Cursor
 from wakewatch.platforms.opencode.watch import Watch
@@ -133,3 +134,17 @@ async def test_old_history_pages_nobody_and_is_forgotten():
     assert [it.run_id for it in of_type(RunFinished, await server.look(times=2))] == ["m2"]
     await server.look(after=8 * 24 * HOUR)
     assert server.stored == {}
+
+
+@pytest.mark.parametrize(("always_on", "causes"), [(True, ["source_silent"]), (False, [])])
+def test_a_follower_that_falls_silent(always_on, causes):
+    settings = OpenCodeSettings(url="http://127.0.0.1:4096", always_on=always_on)
+    assert escalated([heartbeat(settings)], then=HOUR) == causes
+
+
+async def test_half_an_emoji_does_not_lose_the_end_of_a_turn():
+    server = prompted()
+    server.add("assistant", {"text": "Fixed \ud83d"}, finish="stop")
+    server.running = False
+    [finish] = of_type(RunFinished, await server.look(times=2))
+    assert b"Fixed ?" in finish.to_json()

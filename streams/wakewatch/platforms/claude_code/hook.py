@@ -90,6 +90,7 @@ def _send_in_background(spool: Spool, patience: float) -> None:
         return
     try:
         os.setsid()
+        os.chdir("/")
         nowhere = os.open(os.devnull, os.O_RDWR)
         for standard in (0, 1, 2):
             os.dup2(nowhere, standard)

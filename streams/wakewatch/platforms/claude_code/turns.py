@@ -150,6 +150,8 @@ def _prompt(memory: _Memory, note: Note) -> Iterator[Event]:
         # A long talk that edits nothing is not a runaway.
         yield from session.delivered(note.id, note.at, "conversation", None)
     if memory.attended or note.logged:
+        # The start is on another topic, and if it is late may be read after the wait.
+        yield from session.alive(note.id, note.at, run)
         yield from _wait(memory, note)
 
 

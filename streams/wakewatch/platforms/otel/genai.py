@@ -98,19 +98,24 @@ class GenAiSpans:
     def _recall(self, run: str, group: list[Span]) -> _Trace:
         """The trace, under the best name that its spans have given so far."""
         trace = self._traces.get(run)
-        if trace is None or not trace.named_by:
-            issue, issue_span = _first(group, self._settings.issue_attribute)
-            conversation, conversation_span = _first(group, *_SESSION)
-            agent, _ = _first(group, AGENT, "gen_ai.agent.id", "gen_ai.agent.name", "service.name")
-            fleet = _first(group, FLEET)[0] or self._settings.fleet
-            unattended = is_yes(group[-1].attributes.get(UNATTENDED))
-            session = Session(conversation or run, fleet, agent, issue, unattended)
-            if named_by := issue_span or conversation_span:
-                stand_in = trace.session if trace else None
-                trace = replace(trace or _Trace(session), session=session, named_by=named_by)
-                trace.stand_in = stand_in
-            trace = trace or _Trace(session)
+        if trace is None:
+            session, named_by = self._session(run, group)
+            trace = _Trace(session, named_by=named_by)
+        elif not trace.named_by:
+            session, trace.named_by = self._session(run, group)
+            if trace.named_by and session.issue_id != trace.session.issue_id:
+                trace.stand_in, trace.session = trace.session, session
         return self._traces.keep(run, trace)
+
+    def _session(self, run: str, group: list[Span]) -> tuple[Session, str | None]:
+        """The session that the spans belong to, and the span that says so, if one does."""
+        issue, issue_span = _first(group, self._settings.issue_attribute)
+        conversation, conversation_span = _first(group, *_SESSION)
+        agent, _ = _first(group, AGENT, "gen_ai.agent.id", "gen_ai.agent.name", "service.name")
+        fleet = _first(group, FLEET)[0] or self._settings.fleet
+        unattended = is_yes(group[-1].attributes.get(UNATTENDED))
+        session = Session(conversation or run, fleet, agent, issue, unattended)
+        return session, issue_span or conversation_span
 
     def _of_span(self, trace: _Trace, span: Span) -> list[Event]:
         session, operation, attributes = trace.session, _operation(span), span.attributes
