@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -63,7 +63,8 @@ def _print(kafka: KafkaSettings, as_json: bool) -> None:
 
     topics, groups, acls = needed_topics(kafka), needed_groups(kafka), needed_acls(kafka)
     if as_json:
-        for kind, needs in [("topic", topics), ("group", groups), ("acl", acls)]:
+        kinds: dict[str, list[Any]] = {"topic": topics, "group": groups, "acl": acls}
+        for kind, needs in kinds.items():
             for need in needs:
                 print(json.dumps({"kind": kind} | asdict(need)))
         return

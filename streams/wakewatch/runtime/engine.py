@@ -7,6 +7,7 @@ in bulk. `tests/runtime/test_engine.py` fails when an upgrade changes what this 
 """
 
 import asyncio
+import logging
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
@@ -14,9 +15,11 @@ from typing import Any, Protocol, TypeVar
 import faust
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError, ProducerClosed
+from faust.app.base import BootStrategy
 from faust.stores import memory
 from faust.tables import Table, TableManager
 from faust.transport.drivers import aiokafka as driver
+from mode.threads import WorkerThread
 
 from wakewatch.kafka import clients
 from wakewatch.runtime.cursor import Fetched
@@ -25,6 +28,7 @@ from wakewatch.settings import Settings
 
 _T = TypeVar("_T")
 _FETCH_SECONDS = 1.0
+_STOP_SECONDS = 3.0
 
 
 class Owner(Protocol):
@@ -77,15 +81,18 @@ class Engine:
             self._app.Table(name, changelog_topic=self._app.topic(name, acks=False))
 
     def start(self) -> None:
-        """Begin to join the group."""
+        """Begin to join the group. Faust's logs are silenced, since its failures are raised."""
+        for name in ("faust", "mode", __name__):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._starting = asyncio.create_task(self._app.start())
 
     async def stop(self) -> None:
-        """Leave the group, as far as the broker can be reached."""
-        with suppress(TimeoutError, KafkaError):
-            await asyncio.wait_for(self._app.stop(), 10)
+        """Leave the group, as far as the broker can be reached. It may be called at any moment."""
         self._starting.cancel()
         await asyncio.gather(self._starting, return_exceptions=True)
+        await self._app.consumer._thread.stop()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
 
     @property
     def generation(self) -> int | None:
@@ -193,10 +200,17 @@ async def discard(producer: AIOKafkaProducer) -> None:
     await producer.stop()
 
 
+class _Daemon(WorkerThread):
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
     """The consumer has a thread of its own, so a long batch does not cost us our membership."""
 
     app: Any
+    Worker = _Daemon
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         settings: Settings = self.app.engine.settings
@@ -216,9 +230,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
             request_timeout_ms=session_ms + 20_000,
         )
 
+    async def stop(self) -> None:
+        """Mode's own overlooks a thread that is still starting, and blocks the loop to join."""
+        if self._thread and self._thread.is_alive():
+            with suppress(RuntimeError):  # Its loop has closed just now.
+                self._stopped_set()
+            await asyncio.to_thread(self._thread.join, 2 * _STOP_SECONDS)
+
     async def on_thread_stop(self) -> None:
         with suppress(TimeoutError, KafkaError):
-            await asyncio.wait_for(super().on_thread_stop(), 5)
+            await asyncio.wait_for(super().on_thread_stop(), _STOP_SECONDS)
 
     def on_crash(self, msg: str, *fmt: Any, **kwargs: Any) -> None:
         """`Engine.recover` raises it, so it need not be printed."""
@@ -267,7 +288,7 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
-class _Store(memory.Store):
+class _Store(memory.Store):  # type: ignore[type-arg]
     app: Any
 
     async def on_rebalance(self, assigned: Any, revoked: Any, *_: Any, **__: Any) -> None:
@@ -291,9 +312,13 @@ class _Tables(TableManager):
         await self.recovery.start()
 
 
+class _Boot(BootStrategy):
+    enable_kafka_producer = False  # It is not idempotent, and it hides failed sends.
+
+
 class _App(faust.App):
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
-        enable_kafka_producer = False  # It is not idempotent, and it hides failed sends.
+    engine: Engine
+    BootStrategy = _Boot
 
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self)

@@ -50,8 +50,8 @@ class Intake:
         clock it arrived no later than `now`.
         """
         entries: list[Entry] = []
-        ours, latest = self._ours, now if self._wall else inf
-        reached, tick = None, False
+        ours, wall, latest = self._ours, self._wall, now if self._wall else inf
+        last, reached = None, None
         for record in records:
             arrival = record.timestamp / 1000
             if not 0 < arrival < latest:
@@ -59,15 +59,13 @@ class Intake:
             try:
                 event = _decode(record)
                 time = event.time.timestamp()
-                tick_now = type(event) is ClockTick
-                if time > arrival + MAX_AHEAD_SECONDS and (self._wall or not tick_now):
+                if time > arrival + MAX_AHEAD_SECONDS and (wall or event.type != "clock.tick"):
                     check_not_future(event, arrival)
             except Rejected as rejected:
                 self.reject(record, rejected)
                 continue
-            tick = tick_now
-            reached = time if time < arrival or not self._wall else arrival
-            if type(event) is ClockTick:
+            last, reached = event, arrival if wall and arrival < time else time
+            if event.type == "clock.tick":
                 entries.append((time, event.rank, "", record.topic, record.offset, event, record))
             elif event.issue_id in ours or self._belongs(record, event.issue_id, time):
                 entries.append(
@@ -75,7 +73,7 @@ class Intake:
                 )
         if zoneless_times.get():
             _warn_once("some events have a time with no zone; such times are read as UTC")
-        return Arrivals(entries, reached, tick)
+        return Arrivals(entries, reached, tick=isinstance(last, ClockTick))
 
     def reject(self, record: ConsumerRecord, why: Rejected) -> None:
         """Make a dead letter of the record."""

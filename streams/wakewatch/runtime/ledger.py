@@ -1,5 +1,6 @@
 """The right to write one partition of a table, and the order in which a batch is committed."""
 
+import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from wakewatch.runtime.sender import Sender
 from wakewatch.settings import Settings
 
 _PIECE = b"\0checkpoint:"
+_CLAIM_SECONDS = 30.0
 _QUIET_SECONDS = 5.0
 """How often a checkpoint is stored when only the clock or the bookmarks have moved."""
 
@@ -59,7 +61,13 @@ class Ledger:
 
         Only what is read from the changelog after this is the partition's state.
         """
-        await self._sender.start()
+        try:
+            await asyncio.wait_for(self._sender.start(), _CLAIM_SECONDS)
+        except TimeoutError:
+            raise TimeoutError(
+                "Kafka did not start a transaction. A cluster of fewer than three brokers needs "
+                "transaction.state.log.replication.factor=1 and transaction.state.log.min.isr=1"
+            ) from None
 
     async def close(self) -> None:
         """Let go. Nothing is written."""
@@ -67,7 +75,7 @@ class Ledger:
 
     def open(self, records: dict[bytes, bytes]) -> Checkpoint | None:
         """Take the checkpoint out of the recovered records. A new partition has none."""
-        pieces = []
+        pieces: list[bytes] = []
         while (piece := records.pop(_piece_key(len(pieces)), None)) is not None:
             pieces.append(piece)
         self._pieces = len(pieces)

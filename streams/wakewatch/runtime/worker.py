@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import logging
 import time
 from contextlib import suppress
 
@@ -33,8 +32,6 @@ _FORBIDDEN = (
 
 async def run(settings: Settings) -> None:
     """Judge until cancelled. Kafka's failures are ridden out; any other ends the process."""
-    for library in ("faust", "mode"):
-        logging.getLogger(library).setLevel(logging.CRITICAL)  # What they log, we raise.
     # A fetch makes many thousands of objects and no cycles; looking for cycles each 700 is waste.
     gc.set_threshold(100_000, 10, 100)
     worker = settings.worker
