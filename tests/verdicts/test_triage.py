@@ -58,6 +58,10 @@ def test_a_question_an_ellipsis_or_a_cut_leaves_it_open(text, ending):
     assert verdict(text + ending) == "escalate"
 
 
+def test_colour_codes_and_windows_line_ends_are_passed_over():
+    assert verdict("\x1b[32mTask complete.\x1b[0m\r\nAll tests pass.\r\n") == "finished"
+
+
 def test_only_the_last_three_messages_with_text_count():
     assert verdict("The push failed.", "Pushing.", "", DONE) == "escalate"
     assert verdict("The push failed.", "Pushing.", "Pushed.", DONE) == "finished"

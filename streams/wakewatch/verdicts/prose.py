@@ -11,6 +11,8 @@ from functools import cached_property
 BLANK = "\u2591"
 """Stands for code or a quotation."""
 
+_NOISE = re.compile(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]|\r(?=\n)|\w{200,}")
+"""Colour codes, invisible characters, and what is too long to be a word."""
 _NOT_OWN_WORDS = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`|~~[^~\n]{1,200}~~"
     r"|^[ \t]{0,8}>[^\n]*|^(?: {4}|\t)(?![ \t]{0,20}(?:[-*+]|\d+\.) )[^\n]*"
@@ -87,7 +89,7 @@ class Prose:
     """One message. The work is linear in its length, and done only when asked for."""
 
     def __init__(self, text: str) -> None:
-        self.text = text.replace("\r\n", "\n").strip()
+        self.text = _NOISE.sub("", text).strip()
         self._own = _NOT_OWN_WORDS.sub(lambda found: BLANK * len(found[0]), self.text)
 
     @cached_property
