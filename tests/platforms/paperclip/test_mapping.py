@@ -92,6 +92,10 @@ def test_a_timers_run_belongs_to_the_issue_that_it_checks_out(story, events):
         ({"reason": "issue_reopened_via_comment", "user": BOARD}, (False, "human", "accepted")),
         ({"reason": "wakewatch_requeue", "user": BOARD}, (False, "system", "accepted")),
         (
+            {"reason": "rewritten", "user": BOARD, "payload": {"wakewatch": True}},
+            (False, "system", "accepted"),
+        ),
+        (
             {
                 "reason": "issue_rewake_throttled",
                 "status": "skipped",

@@ -36,8 +36,8 @@ def behind_entry(entry: Activity, issue: IssueMemory) -> Actor:
 
 def behind_wake(wake: Wake, issue: IssueMemory) -> WakeSource:
     """The wake's `source` column does not say: a person's comment is `automation` there."""
-    ours = wake.comment_id is not None and wake.comment_id == issue.our_comment
-    if ours or wakes.reason_of(wake) == wakes.OUR_REASON:
+    by_our_comment = wake.comment_id is not None and wake.comment_id == issue.our_comment
+    if wake.ours or by_our_comment or wakes.reason_of(wake) == wakes.OUR_REASON:
         return "system"
     if wakes.is_scheduled(wake):
         return "timer"

@@ -33,7 +33,8 @@ async def requeue(api: Api, issue: Issue, command: IssueCommand) -> str:
     if issue.status in WAITING and not (issue.status == "blocked" and standing.gave_up):
         raise NotNeeded(f"the issue is {issue.status} on purpose")
 
-    wake = {"source": "automation", "reason": OUR_REASON, "payload": {"issueId": issue.id}}
+    payload = {"issueId": issue.id, "wakewatch": True}
+    wake = {"source": "automation", "reason": OUR_REASON, "payload": payload}
     answer = await api.call("POST", "agents", agent_id, "wakeup", query=None, **wake)
     if answer.get("status") == "skipped":
         why = printable(answer.get("message") or answer.get("reason"), 200)

@@ -51,11 +51,12 @@ class Follower:
 
     async def poll(self, database: Database) -> bool:
         """Read each company once. False if some history is still to be read."""
-        first = self._last_poll == EARLIEST
         # Asked before the snapshot, so a transaction that is no longer listed is in it.
         writers = await database.writers()
         async with database.snapshot() as now:
-            companies = await database.companies(self._paperclip.companies, strictly=first)
+            companies = await database.companies(self._paperclip.companies)
+        if not companies and self._last_poll == EARLIEST:
+            log.warning("no company has issues yet", among=self._paperclip.companies or "all")
         self._writing_since = {it: self._writing_since.get(it, self._last_poll) for it in writers}
         self._last_poll = now
         # A row is dated from its transaction's start, so the cursor waits for one that is open.

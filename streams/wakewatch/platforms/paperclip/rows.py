@@ -99,6 +99,8 @@ class Wake(Row):
     skipped_reason: Text = _inside("payload", "heartbeatSkip.requestedReason")
     retry_of: Text = _inside("payload", "retryOfRunId", "recoveryActionId")
     comment_id: Text = _inside("payload", "commentId")
+    ours: Flag = _inside("payload", "wakewatch")
+    """A wake that is merged or refused loses its reason, but keeps its payload."""
     blocker_id: Text = _inside("payload", "resolvedBlockerIssueId")
 
 
