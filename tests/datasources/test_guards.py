@@ -116,9 +116,13 @@ async def test_a_suggestion_cannot_carry_a_variable_away(network, url):
     assert network.looked_up == network.dialled == []
 
 
-async def test_a_redirect_cannot_carry_a_secret_away(network, api):
-    api.routes["/v1/rates"] = redirect(f"https://cdn.rates.test/{quote(SECRET)}")
-    source = trusting(headers={"X-Key": "${KEY}"}, environment={"KEY": SECRET})
+@pytest.mark.parametrize(
+    ("secret", "url"),
+    [(SECRET, f"cdn.rates.test/{quote(SECRET)}"), ("AbCdEf", "AbCdEf.rates.test")],
+)
+async def test_a_redirect_cannot_carry_a_secret_away(network, api, secret, url):
+    api.routes["/v1/rates"] = redirect(f"https://{url}")
+    source = trusting(headers={"X-Key": "${KEY}"}, environment={"KEY": secret})
     assert "secrets to another host" in (await network.fetcher().get(source, OWN, "operator")).error
     assert network.looked_up == ["api.rates.test"]
 

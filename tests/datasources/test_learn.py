@@ -96,7 +96,7 @@ CASES = {
         "csv reordered": (table(), table(9, "temp,day,city,wind", "{n},2026-02-01,Rome,3")),
         "csv from a spreadsheet": (
             table(),
-            table(9, "\ufeffTitle\r\n\r\nday;city;temp", "d;x;{n},5"),
+            table(9, "\ufeffTitle;;\r\n\r\nday;city;temp", "d;x;{n}.000,5"),
         ),
         "csv as plain text": (table(type="text/plain"), table(30, type="text/plain")),
         "csv with no header": (

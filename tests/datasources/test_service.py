@@ -9,12 +9,14 @@ import pytest
 from aiokafka.errors import KafkaConnectionError
 from prometheus_client import REGISTRY
 
-from tests.support.providers import Answer, rates
+from tests.support.providers import Answer, rates, serving
+from wakewatch.core import Watchdog
 from wakewatch.kafka.publisher import Publisher
 from wakewatch.kafka.reading import reader
 from wakewatch.kafka.topics import DATASOURCE_STATE
 from wakewatch_schemas import RunFinished, RunStarted, decode, topics
 from wakewatch_schemas.datasources import DATASOURCE_TYPES, decode_datasource_event
+from wakewatch_schemas.events import order_of
 
 pytestmark = pytest.mark.kafka
 
@@ -145,9 +147,6 @@ async def test_six_states_then_a_move_a_restart_and_a_rollback(
 async def test_a_lasting_failure_is_one_escalation_that_groups_its_issues(
     started, api, kafka_settings
 ):
-    from wakewatch.core import Watchdog
-    from wakewatch_schemas.events import order_of
-
     async with started() as board:
         for api.routes["/v1/rates"] in (rates(), MOVED, Answer("", 401), rates()):
             await state_after(board, 3)
@@ -169,7 +168,7 @@ async def test_a_lasting_failure_is_one_escalation_that_groups_its_issues(
     outputs = [it for event in sorted(events, key=order_of) for it in watchdog.feed(event)]
     outputs += watchdog.finish(start.timestamp() + 61 * 60)
 
-    raised, resolved = [it for it in outputs if it.topic == topics.ESCALATIONS][:2]
+    raised, resolved = [it for it in outputs if it.topic == topics.ESCALATIONS]
     assert (raised.cause, raised.scope, raised.action) == ("datasource", "fleet", "notify")
     assert (resolved.type, resolved.incident_id) == ("escalation.resolved", raised.incident_id)
     assert sorted(resolved.issue_ids) == ["A", "B"]
@@ -290,3 +289,21 @@ async def test_overrides_retry_after_and_secrets(started, api, network, kafka_se
 
     everything = await records(kafka_settings, *OUTPUTS, DATASOURCE_STATE, topics.TELEMETRY)
     assert "s3cr3t" not in repr(everything) + repr(capsys.readouterr())
+
+
+async def test_the_model_is_asked_when_discovery_finds_nothing(started, api):
+    arguments = {"url": "https://api.rates.test/q", "reason": "the changelog says so"}
+    call_tool = {"tool_calls": [{"function": {"name": "propose", "arguments": arguments}}]}
+    api.routes = {"/q": rates()}
+    with serving() as model:
+        async with started(model={"base_url": model.url, "name": "scripted"}) as board:
+            await state_after(board, 3)
+            assert await call(board, "POST", "/rates/repair-proposals/generate") == []
+            [searched] = (await call(board, "GET", "/rates/health"))["audit"]
+            assert "the model's endpoint answered HTTP 404" in searched["what"]
+            assert f"{V2}: failed: HTTP 404" in searched["what"]
+
+            model.routes["/chat/completions"] = {"choices": [{"message": call_tool}]}
+            [proposal] = await call(board, "POST", "/rates/repair-proposals/generate")
+
+    assert (proposal["author"], proposal["verifications"]) == ("model:scripted", 3)

@@ -36,6 +36,7 @@ def load(tmp_path):
     [
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(" ", "\xa0"),
         CLEAN.replace("\n", "\r\n\r\n"),
         CLEAN.replace("trusted_domains: [a.test]", "Trusted-Domains: '*.A.test'"),
         CLEAN.replace("low", "LOW").replace("json", "JSON").replace("10m", "600"),

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from itertools import product
+from pathlib import Path
 from typing import get_args
 
 import pytest
@@ -106,6 +107,17 @@ def test_the_record_is_bounded():
     stored = change.state.to_bytes()
     assert len(stored) <= MAX_RECORD_BYTES
     assert SourceState.model_validate_json(stored).last.time == change.now
+
+
+def test_a_record_of_the_first_release_still_opens():
+    stored = (Path(__file__).parent / "record-v1.json").read_bytes()
+    state = SourceState.model_validate_json(stored)
+    assert (state.status, state.override.endpoint, state.proposals[0].status) == (
+        "failed",
+        V2,
+        "applied",
+    )
+    assert len({it.type for it in state.outbox}) == 6
 
 
 LEGAL = {("proposed", "approved"), ("approved", "applied")}

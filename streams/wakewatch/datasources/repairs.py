@@ -43,7 +43,7 @@ class Repairs:
         target = monitor.target(source_id)
         async with self._searching[source_id]:
             proposals.require_repairable(await monitor.state(source_id))
-            found = await self._search(source_id, again=asker is not None)
+            found, notes = await self._search(source_id, again=asker is not None)
             state = await monitor.state(source_id)
             for proposal in found:
                 proposal.auto_apply_blockers = blockers(
@@ -51,7 +51,9 @@ class Repairs:
                 )
             author = self._safe(source_id, asker or Author(AGENT))
             author = Author(author.by, author.reason or f"the source is {state.status}")
-            new = await monitor.change(source_id, lambda it: proposals.add(it, found, author))
+            new = await monitor.change(
+                source_id, lambda it: proposals.add(it, found, author, notes)
+            )
             if best := next((it for it in new if not it.auto_apply_blockers), None):
                 await self._auto_apply(best)
         state, ids = await monitor.state(source_id), {it.id for it in new}
@@ -130,14 +132,14 @@ class Repairs:
         await self._monitor.change(source_id, lambda it: overrides.roll_back(it, author))
         return await self._monitor.endpoint(source_id)
 
-    async def _search(self, source_id: str, again: bool) -> list[Proposal]:
-        """With `again`, candidates that were turned down may come back."""
+    async def _search(self, source_id: str, again: bool) -> tuple[list[Proposal], list[str]]:
+        """The finds, and why not the rest. With `again`, what was turned down may come back."""
         monitor, settings = self._monitor, self._settings
         failure = await monitor.look(source_id)
         if failure.result.status not in proposals.REPAIRABLE:
             raise Conflict(f"{source_id} has just been checked, and was {failure.result.status}")
         if failure.result.details.retry_after_seconds:
-            return []
+            return [], ["the provider has told us to wait"]
         state = await monitor.state(source_id)
         avoid = {it.candidate_endpoint for it in state.open_proposals}
         avoid |= set() if again else proposals.turned_down(state)
@@ -145,19 +147,16 @@ class Repairs:
         try:
             search = Search(monitor.fetcher, target, state, failure, settings.datasources, avoid)
         except (LookupError, ValueError):
-            return []  # an override names a variable that the source no longer has
-        found = await search.discover()
+            return [], ["the endpoint names a variable that the source no longer has"]
+        found, notes = await search.discover(), []
         has_model = settings.model.base_url and settings.datasources.model_agent
-        if found or state.open_proposals or not has_model:
-            return found
-        try:
-            proposal = await Agent(search, settings).find()
-        except ChatError as error:
-            log.warning(
-                "the model could not search for a repair", source=source_id, error=str(error)
-            )
-            return []
-        return [proposal] if proposal else []
+        if has_model and not found and not state.open_proposals:
+            try:
+                found += filter(None, [await Agent(search, settings).find()])
+            except ChatError as error:
+                notes.append(str(error))
+        notes += [f"{url}: {why}" for url, why in search.tried.items() if url != search.endpoint]
+        return found, notes
 
     async def _auto_apply(self, proposal: Proposal) -> None:
         author = Author(

@@ -111,8 +111,12 @@ def _csv(text: str) -> Document:
     # Titles and comments may stand above the header, which is as wide as the rows mostly are.
     widths = Counter(len(row) for row in rows[:100])
     width = max(widths, key=lambda it: (widths[it], it))
-    fitting = (at for at, row in enumerate(rows) if len(row) >= width and row[0][:2] != "# ")
-    start = next(fitting, 0)
+
+    def is_header(row: list[str]) -> bool:
+        named = sum(1 for cell in row if cell.strip())
+        return len(row) >= width and named > width / 2 and not row[0].startswith("# ")
+
+    start = next((index for index, row in enumerate(rows[:100]) if is_header(row)), 0)
     return Table(rows[start], rows[start + 1 :])
 
 

@@ -17,7 +17,7 @@ MAX_PATH_DEPTH = 8
 
 _MISSING: Any = object()
 _STEP = re.compile(r"\[\d{0,9}\]|(?:\\.|[^.\[\\])+", re.DOTALL)
-_NUMBER = re.compile(r"[-+]?(\d[\d,]*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(\d+([\s',.]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _BLANKS = {"", "-", "na", "n/a", "nan", "null", "none"}
 _DATA_KEY = re.compile(r"[-\d.:/TZ +]+|[0-9a-fA-F-]{16,}|[A-Za-z_-]{1,12}\d{3,}")
 _ITEM_NAMES = re.compile(r"(^|\.)(data|items?|results?|records|rows|entry|entries|values)\[\]$")

@@ -93,7 +93,8 @@ def _entries(path: Path) -> list[Any]:
 
 
 def _read_yaml(path: Path) -> Any:
-    text = read_text(path)
+    # Text that is copied from a web page has no-break spaces, which YAML takes for letters.
+    text = read_text(path).replace("\xa0", " ")
     try:
         _refuse_bombs(text)
         return yaml.load(text, _Loader)

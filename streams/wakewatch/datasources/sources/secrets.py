@@ -82,7 +82,7 @@ class Secrets:
         choices = [
             f"(?P<{name}>{_any_spelling(it)})" for name, it in longest_first if len(it) >= SHORTEST
         ]
-        self._pattern = re.compile("|".join(choices) or "(?!)")
+        self._pattern = re.compile("|".join(choices) or "(?!)", re.IGNORECASE)  # hosts are folded
 
     def fill(self, template: str) -> str:
         """A header's value as it is sent."""
@@ -135,6 +135,6 @@ def _any_spelling(secret: str) -> str:
             return char
         escaped = "".join(f"%{byte:02x}" for byte in char.encode(errors="replace"))
         other = {" ": r"|\+", "&": "|&amp;"}.get(char, "")
-        return rf"(?:(?i:{escaped}){other}|\\?{re.escape(char)})"
+        return rf"(?:{escaped}{other}|\\?{re.escape(char)})"
 
     return "".join(map(spellings, secret))

@@ -42,13 +42,15 @@ def movable(state: SourceState, proposal_id: str, to: ProposalStatus) -> Proposa
     return proposal
 
 
-def add(change: Change, found: Iterable[Proposal], asker: Author) -> list[Proposal]:
-    """Note a search, and keep those of its finds that are not open already."""
+def add(
+    change: Change, found: Iterable[Proposal], asker: Author, notes: Iterable[str] = ()
+) -> list[Proposal]:
+    """Audit a search with its notes, and keep those of its finds that are not open already."""
     state = change.state
     state.searched_at = change.now
     known = {it.candidate_endpoint for it in state.open_proposals}
     new = [it for it in found if it.candidate_endpoint not in known]
-    change.audit("repair.searched", f"found {len(new)} new", asker)
+    change.audit("repair.searched", "; ".join([f"found {len(new)} new", *notes])[:1500], asker)
     for proposal in new:
         state.proposals.append(proposal)
         _announce(change, proposal, Author(proposal.author, proposal.reason))
