@@ -83,12 +83,14 @@ class LiveBoard:
     def token(self):
         return (self.folder / "wakewatch" / "board-token").read_text().strip()
 
-    def feed(self, *groups, written=None):
+    def feed(self, *groups, written=None, partition=0):
         """Publish the records. They may take a moment to show."""
         for topic, key, value, headers in itertools.chain(*groups):
             stamp = int((written or time.time()) * 1000)
             name = self.settings.kafka.named(topic)
-            self._producer.produce(name, value, key, partition=0, headers=headers, timestamp=stamp)
+            self._producer.produce(
+                name, value, key, partition=partition, headers=headers, timestamp=stamp
+            )
         assert self._producer.flush(60) == 0
 
     def show(self, *groups):

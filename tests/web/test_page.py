@@ -1,18 +1,25 @@
 """The page in Chromium, served by the real command from a real Kafka."""
 
+import json
 import re
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import providers
 from tests.support.processes import eventually
-from tests.web.browser import chromium, site
-from tests.web.records import NOW, dead_letter, decided, delivered, issue, pulse, raised
+from tests.web.browser import chromium
+from tests.web.records import NOW, ago, dead_letter, decided, delivered, issue, pulse, raised
 from tests.web.rigs import LiveBoard
+from wakewatch_schemas import Wakeup, topics
 
 pytestmark = [pytest.mark.kafka, pytest.mark.server]
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>&amp;"
+FORGERY = """([url, token]) => Promise.allSettled(["cors", "no-cors"].map((mode) => fetch(url, {
+    method: "POST", mode, body: '{"by": "x", "engaged": true}',
+    headers: {"Content-Type": "application/json", Authorization: `Bearer ${token}`}})))"""
 LOOP = [(NOW - 900, "progress"), (NOW - 600, "recovery_wake"), (NOW - 590, "started")]
 
 
@@ -75,7 +82,7 @@ def test_from_the_worst_problem_to_its_timeline_with_the_list_live(live, page):
     expect(names).to_have_count(12)
     page.get_by_label("Fleet", exact=True).select_option("zeta")
     expect(names).to_have_text(["ACM-1"])
-    page.get_by_role("link", name="Clear filters").click()
+    page.get_by_label("Fleet", exact=True).select_option(label="All fleets")
     expect(names).to_have_count(50)
     page.get_by_label("Agent", exact=True).select_option("builder")
     expect(names).to_have_text(["ACM-2", "ACM-1"])
@@ -110,6 +117,14 @@ def test_what_an_operator_says_needs_the_token_and_survives_a_restart(live, page
     page.get_by_role("link", name="ACM-2").click()
     confirm(page, "Silence…", reason="deploying")
     confirm(page, "False alarm…", reason="a slow build")
+    page.get_by_role("button", name="Export scenario").click()
+    expect(page.get_by_role("status")).to_contain_text("no longer hold this incident's events")
+    wake = Wakeup(id="w", time=ago(45), issue_id="ACM-2").to_json()
+    live.feed([(topics.WAKEUPS, b"ACM-2", wake, [])], partition=topics.partition_for(b"ACM-2", 2))
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export scenario").click()
+    with zipfile.ZipFile(download.value.path()) as files:
+        assert files.read("acm-2-crash-loop-i.jsonl").splitlines() == [wake]
     page.get_by_role("link", name="Supervisor").click()
     confirm(page, "Stop the supervisor")
 
@@ -130,14 +145,10 @@ def test_what_an_operator_says_needs_the_token_and_survives_a_restart(live, page
     expect(page.locator("tbody")).to_contain_text("1 incident")
 
     # Another site's page cannot make a change, even if it has got hold of the token.
-    with site({"/": "<title>elsewhere</title>"}) as elsewhere:
-        page.goto(elsewhere)
-        page.evaluate(
-            """([url, token]) => Promise.allSettled(["cors", "no-cors"].map((mode) => fetch(url, {
-                method: "POST", mode, body: '{"by": "x", "engaged": true}',
-                headers: {"Content-Type": "application/json", Authorization: `Bearer ${token}`}})))""",
-            [f"{live.url}/api/v1/supervisor/kill-switch", live.token],
-        )
+    with providers.serving() as elsewhere:
+        elsewhere.routes["/"] = providers.page("<title>elsewhere</title>")
+        page.goto(elsewhere.url)
+        page.evaluate(FORGERY, [f"{live.url}/api/v1/supervisor/kill-switch", live.token])
     assert not live.get("/status")["kill_switch"]
 
 
@@ -209,32 +220,31 @@ def test_markup_stays_text_in_every_view_and_each_fits_a_phone(live, page):
 
 
 def test_a_moved_data_source_is_repaired_and_rolled_back(kafka_settings, tmp_path, page):
-    rates = [{"currency": "EUR", "rate": 1.1}]
-    pages = {"/v1/rates": rates, "/v2/rates": rates}
     variables = {
         "WAKEWATCH_DATASOURCES__FILE": str(tmp_path / "sources.yaml"),
         "WAKEWATCH_DATASOURCES__ALLOW_PRIVATE": '["127.0.0.1/32"]',
         "WAKEWATCH_DATASOURCES__RECHECK": "0.1",
         "WAKEWATCH_DATASOURCES__VERIFY_GAP": "0",
     }
-    with site(pages) as provider:
-        (tmp_path / "sources.yaml").write_text(
-            f"sources: [{{id: rates, name: '{MARKUP}', endpoint: '{provider}/v1/rates', interval: 1,"
-            " trusted_domains: 127.0.0.1, profile: {format: json, min_items: 1}}]"
-        )
+    with providers.serving() as provider:
+        provider.routes = dict.fromkeys(["/v1/rates", "/v2/rates"], providers.rates())
+        source = {"id": "rates", "name": MARKUP, "endpoint": f"{provider.url}/v1/rates"}
+        source |= {"interval": 1, "trusted_domains": "127.0.0.1"}
+        source |= {"profile": providers.RATES_PROFILE}
+        (tmp_path / "sources.yaml").write_text(json.dumps({"sources": [source]}))
         with LiveBoard(kafka_settings, tmp_path, **variables) as live:
             eventually(lambda: live.get("/datasources/health")[0]["status"] == "healthy")
-            del pages["/v1/rates"]
+            del provider.routes["/v1/rates"]
             page.goto(f"{live.url}/#/sources")
-            source = page.get_by_role("table", name="Data sources")
-            expect(source).to_contain_text(re.compile(f"Failed.*{re.escape(MARKUP)}"))
+            listed = page.get_by_role("table", name="Data sources")
+            expect(listed).to_contain_text(re.compile(f"Failed.*{re.escape(MARKUP)}"))
             confirm(page, "Approve", by="on-call", token=live.token)
             confirm(page, "Apply")
             expect(page.get_by_role("table", name="Overrides")).to_contain_text("In force")
             assert live.get("/datasources/rates/endpoint")["endpoint"].endswith("/v2/rates")
             confirm(page, "Roll back", reason="not yet")
             assert live.get("/datasources/rates/endpoint")["endpoint"].endswith("/v1/rates")
-            expect(source).to_contain_text("Failed")
+            expect(listed).to_contain_text("Failed")
             confirm(page, "Look for a repair")
             confirm(page, "Reject")
             expect(page.locator("article").first).to_contain_text("Rejected")

@@ -18,7 +18,7 @@ IssueKey = tuple[str, str]
 Rank = tuple[int, int, float, float, str, str]
 """State, escalation, spend, age and identity: a total order, so it serves as a cursor too."""
 
-_ESCALATION_RANK: dict[Severity | None, int] = {"high": 0, "medium": 1, None: 2}
+_URGENCY: dict[Severity | None, int] = {"high": 0, "medium": 1, None: 2}
 _MICRO = 1_000_000
 
 
@@ -93,6 +93,7 @@ class Issues:
         self.tallies = {state: Tally() for state in STATES}
         self.agents: Counter[tuple[str, str]] = Counter()
         """Issues by fleet and by their agent's name, or its id. An unknown agent is empty."""
+        self._by_state: dict[State, dict[IssueKey, Row]] = {state: {} for state in STATES}
 
     def put(self, summary: IssueSummary, stored: bytes) -> None:
         """Add an issue, or replace it."""
@@ -112,11 +113,13 @@ class Issues:
             "\n".join(filter(None, named)).casefold(),
             stored,
         )
+        self._by_state[row.state][key] = row
         self._count(row, 1)
 
     def drop(self, key: IssueKey) -> None:
         """Forget an issue, if it is known."""
         if row := self.rows.pop(key, None):
+            del self._by_state[row.state][key]
             self._count(row, -1)
 
     def named(self, name: str, fleet: str | None = None) -> list[Row]:
@@ -152,22 +155,28 @@ class Issues:
     ) -> tuple[list[Rank], int]:
         """The first ranks past `after`, and how many issues match on all pages.
 
-        An issue matches in one of `states`, or if it is escalated in one of `escalated_states`.
+        An issue matches in one of `states`, or if escalated, in one of `escalated_states`.
         """
-        order = {state: place for place, state in enumerate(STATES)}
-        ranks = [
-            (
-                order[row.state],
-                _ESCALATION_RANK[escalated.get(row.key)],
-                -row.cost_usd,
-                row.since,
-                *row.key,
-            )
-            for row in wanted.of(self.rows.values())
-            if row.state in (escalated_states if row.key in escalated else states)
-        ]
-        later = ranks if after is None else (rank for rank in ranks if rank > after)
-        return heapq.nsmallest(limit, later), len(ranks)
+        found: list[Rank] = []
+        total = 0
+        for place, state in enumerate(STATES):
+            here = self._by_state[state]
+            rows: Collection[Row] = here.values()
+            if state not in states:
+                keys = escalated if state in escalated_states else ()
+                rows = [here[key] for key in keys if key in here]
+            if wanted != Filter():
+                rows = list(wanted.of(rows))
+            total += len(rows)
+            # Only the states that reach the page are ranked. The rest are just counted.
+            if len(found) < limit and (after is None or place >= after[0]):
+                ranks = (
+                    (place, _URGENCY[escalated.get(row.key)], -row.cost_usd, row.since, *row.key)
+                    for row in rows
+                )
+                later = (rank for rank in ranks if after is None or rank > after)
+                found += heapq.nsmallest(limit - len(found), later)
+        return found, total
 
     def _count(self, row: Row, sign: int) -> None:
         self.tallies[row.state].count(row, sign)

@@ -3,7 +3,7 @@
 const SVG = new Set(["svg", "g", "path", "line", "rect", "text", "title"]);
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 
-/** h("a.button.small", {href}, children...). The attributes are optional, and falsy ones are left out. */
+/** h("a.button.small", {href}, children...). The attributes are optional, and null or false ones are left out. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG.has(tag)
@@ -14,7 +14,7 @@ export function h(selector, ...rest) {
   for (const [name, value] of Object.entries(attributes)) {
     if (HANDLERS.includes(name)) element[name] = value;
     else if (name === "key") element.dataset.key = value;
-    else if (value || value === 0) element.setAttribute(name, value === true ? "" : value);
+    else if ((value ?? false) !== false) element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...rest.flat(Infinity).filter((child) => child || child === 0));
   return element;

@@ -34,7 +34,11 @@ export function frame(main, current, glance, signOut) {
       h("nav", { "aria-label": "Views" }, TABS.map(tab)),
       glance && pulse(glance.freshness),
     ),
-    h(`div.${stale ? "stale" : ""}`, { key: "stale" }, warning(stale && glance.freshness)),
+    h(
+      `section.${stale ? "stale" : ""}`,
+      { "aria-label": stale && "Warning" },
+      warning(stale && glance.freshness),
+    ),
     main,
     h(
       "footer",
