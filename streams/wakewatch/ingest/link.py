@@ -11,7 +11,7 @@ from wakewatch.ingest import metrics
 from wakewatch.kafka.publisher import Publisher, publisher
 from wakewatch.settings import UserError
 from wakewatch.settings.kafka import KafkaSettings
-from wakewatch_schemas import Input
+from wakewatch_schemas import ClockTick, Event
 
 MAX_HELD = 20_000
 RECONNECT_EVERY = 1.0
@@ -33,9 +33,9 @@ class Link:
         self._publisher: Publisher | None = None
         self._tried = asyncio.Event()
         self._broken = asyncio.Event()
-        self._held: deque[Input] = deque(maxlen=MAX_HELD)
+        self._held: deque[Event] = deque(maxlen=MAX_HELD)
 
-    async def publish(self, events: Sequence[Input]) -> None:
+    async def publish(self, events: Sequence[Event | ClockTick]) -> None:
         """Return once Kafka has all the events, or raise `Unavailable`."""
         try:
             async with asyncio.timeout(self._timeout):
@@ -48,7 +48,7 @@ class Link:
             self._fail(f"Kafka did not acknowledge the events ({type(error).__name__})")
             raise Unavailable(self.problem) from None
 
-    def hold(self, events: Sequence[Input]) -> None:
+    def hold(self, events: Sequence[Event]) -> None:
         """Keep the latest events of a sender that never retries, until Kafka is back."""
         self._held.extend(events)
 

@@ -30,7 +30,7 @@ from wakewatch.serving.http import serve
 from wakewatch.serving.probes import probe_app
 from wakewatch.settings import Settings
 from wakewatch.settings.ingest import IngestSettings
-from wakewatch_schemas import Event, Input, Rejected
+from wakewatch_schemas import ClockTick, Event, Rejected
 
 RETRY_AFTER = "2"
 
@@ -172,7 +172,9 @@ def _as_utf8(headers: Mapping[str, str]) -> dict[str, str]:
     return decoded
 
 
-async def _publish(link: Link, path: str, results: Sequence[Input | Rejected]) -> list[Rejected]:
+async def _publish(
+    link: Link, path: str, results: Sequence[Event | ClockTick | Rejected]
+) -> list[Rejected]:
     """Publish the events among the results, and give the rest."""
     events = [result for result in results if not isinstance(result, Rejected)]
     rejections = [result for result in results if isinstance(result, Rejected)]
