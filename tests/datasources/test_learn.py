@@ -88,6 +88,8 @@ CASES = {
         "other dates as keys": (by_day(1), by_day(12)),
         "other codes as keys": ({"r": {"USD": 1, "GBP": 2.0}}, {"r": {"USD": 1, "JPY": 3}}),
         "keys with dots": ([{"a.b": 1, "c[0]": 2, "*": 3}],) * 2,
+        "a series with gaps": ([None, None, 1], [None, None, None, 2]),
+        "a key that looks like a wildcard": ({"*": {}},) * 2,
         "learnt empty": ({"items": []}, {"items": [{"a": 1}]}),
         "json lines": ('{"a":1}\n{"a":2}\n', '{"a":1}\n{"a":2}\n{"a":3}\n'),
         "a charset added": (rates(), Answer(rates(), type="Application/JSON; charset=utf-8")),

@@ -119,7 +119,8 @@ def _required(document: Document, format: Format, items: str | None) -> dict[str
         kinds = document.kinds(path)
         filled = set(kinds) - {"null"}
         beside_items = bool(items and format != "csv" and not path.startswith(items))
-        if "missing" in kinds or path == items or len(path) > 300:
+        is_record = path == items and (format != "json" or "object" in filled)
+        if "missing" in kinds or is_record or len(path) > 300:
             continue
         if format == "csv":
             if not re.search(r"[^\W\d]", path):
@@ -135,8 +136,6 @@ def _required(document: Document, format: Format, items: str | None) -> dict[str
         )
         kind = filled.pop() if certain else "any"
         required[path] = f"{kind}?" if "null" in kinds else kind
-    if format == "json" and items and document.outline()[items] in ("string", "number"):
-        required[items] = document.outline()[items]
     return dict(list(required.items())[:MAX_FIELDS])
 
 

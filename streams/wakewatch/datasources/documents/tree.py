@@ -50,7 +50,8 @@ class Tree:
         """The largest outermost collection. A few tags on a single record are not one."""
         scores = {}
         for path, nodes in self._places.items():
-            if not path.endswith(("[]", "*")) or sum(map(_is_each, _STEP.findall(path))) > 1:
+            *way, last = _STEP.findall(path)
+            if not _is_each(last) or any(map(_is_each, way)):
                 continue
             named = path in ("[]", "*") or bool(_ITEM_NAMES.search(path.lower()))
             records = any(isinstance(node, dict | list) for node in nodes)
