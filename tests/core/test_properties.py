@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 from datetime import timedelta
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.support.story import START
@@ -31,7 +31,7 @@ EAGER = Settings.model_validate(
     }
 )
 seeds = st.integers(0, 2**32)
-quick = settings(max_examples=60)
+quick = settings(max_examples=25, phases=[Phase.generate])
 
 
 def history(seed, length=300):

@@ -9,7 +9,7 @@ from wakewatch.core import storage
 from wakewatch.core.rulebook import Rulebook
 from wakewatch.core.storage import Changes
 from wakewatch.core.timers import Timers
-from wakewatch.health.fleet import budgets, cases, outages, silences, sources, storms
+from wakewatch.health.fleet import budgets, cases, groups, outages, silences, sources, storms
 from wakewatch.health.fleet.escalations import escalate
 from wakewatch.health.fleet.records import Agent, AnyRecord, Case, Fleet, Group
 from wakewatch.health.fleet.tags import tags_of
@@ -19,7 +19,7 @@ from wakewatch.health.signals import Report, Signal, Spend
 from wakewatch.settings import Settings
 from wakewatch.supervisor.passes import TO_SUPERVISE, Supervisor
 from wakewatch_schemas import DatasourceChanged, SourceHeartbeat, SupervisorSwitched, decode
-from wakewatch_schemas.outputs import Output
+from wakewatch_schemas.outputs import EscalationRaised, Output
 from wakewatch_schemas.summaries import summary_key
 
 _PASS = b"pass"
@@ -63,9 +63,13 @@ class FleetStage:
     @property
     def open_incidents(self) -> Counter[tuple[str, str]]:
         """The incidents that people have been told of, by cause and severity."""
-        groups = self._view.tagged(Group, "open")
+        fleets = self._view.tagged(Group, "open")
         issues = [case.raised for case in self._view.tagged(Case, "open") if case.raised]
-        return Counter((it.cause, it.severity) for some in (groups, issues) for it in some)
+        return Counter((it.cause, it.severity) for some in (fleets, issues) for it in some)
+
+    def fleet_incidents(self) -> list[EscalationRaised]:
+        """The open incidents of the fleet, with every issue that has been listed by now."""
+        return [groups.raised(group) for group in self._view.tagged(Group, "open")]
 
     def restore(self, key: bytes, stored: bytes) -> None:
         """Take in a stored record. One that other settings judged is due for another look."""

@@ -126,6 +126,8 @@ class Issue(Stored):
     last: Ending | None = None
     last_began: float = NEVER
     """When the last finished run started."""
+    let_go: float = NEVER
+    """The last sign of a run that was let go. Only a later one brings it back."""
     idle_since: float = NEVER
     """When a run last ended, by the clock."""
     wanted_since: float | None = None

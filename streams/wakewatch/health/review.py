@@ -69,6 +69,7 @@ def _let_go(issue: Issue, rules: Rules, moment: Moment) -> None:
     for run in [run for run in issue.runs if run.paused or not issue.tracked]:
         if moment.passed(run.last_sign + (silence if run.paused else rules.backstop_quiet)):
             issue.runs.remove(run)
+            issue.let_go = max(issue.let_go, run.last_at)
             issue.asked |= run.excused and run.paused
 
 

@@ -105,7 +105,7 @@ def _implied_start(
     issue: Issue, run: Run | None, run_id: str, at: float, now: float, rules: Rules
 ) -> Run | None:
     """A run that shows life has started, though that may have been before we were watching."""
-    if run is None and (issue.last is None or at > issue.last.at):
+    if run is None and at > max(issue.let_go, issue.last.at if issue.last else 0.0):
         run = _admit(issue, run_id, at, now)
     if run is not None:
         _start(issue, run, at, now, rules)

@@ -96,7 +96,7 @@ class SupervisorSettings(Section):
     probe_every: Duration = 15 * MINUTE
     """The least time between tries, by anyone, during an outage."""
     remember: Duration = DAY
-    """How long blocked reasons, and the tries on an issue that has since recovered, count."""
+    """How long blocked reasons, held retries and a recovered issue's tries are kept in mind."""
     classes: tuple[FailureClass, ...] = ()
     """Your own classes, as `[[supervisor.classes]]`. They are tried before the built-in ones."""
     throttle: ThrottleSettings = ThrottleSettings()

@@ -22,7 +22,8 @@ def learn(
         tally.add(runs, view.now)
     fresh = standing.fresh_by if standing.fresh_at > before.fresh_at else None
     came_back = not standing.left and standing.charge is None
-    if case.to_abort and (fresh or came_back or (ending and ending.run_id == case.to_abort.run_id)):
+    moot = fresh or came_back or standing.left == "expired"
+    if case.to_abort and (moot or (ending and ending.run_id == case.to_abort.run_id)):
         case.to_abort = None
     if case.tries is None:
         return

@@ -5,7 +5,6 @@ from typing import cast
 from zlib import crc32
 
 from wakewatch.health.fleet.records import Case, Fleet, Group, Tries
-from wakewatch.health.fleet.sources import switched_off
 from wakewatch.health.fleet.view import View
 from wakewatch.health.moment import Moment, as_datetime, derived_id
 from wakewatch.health.signals import Charge, Ending, Standing
@@ -78,7 +77,7 @@ class Supervisor:
 
     def remembers(self, case: Case, moment: Moment) -> bool:
         """Whether the issue's tries still count. Once it has been well for long, they do not."""
-        well = not (case.standing.trouble or case.failure or case.plea)
+        well = not (case.standing.trouble or case.failure or case.plea or case.to_abort)
         if case.tries and well and moment.passed(case.tries.last_at + self._settings.remember):
             case.tries = None
         return case.tries is not None
@@ -86,9 +85,8 @@ class Supervisor:
     def run_pass(self) -> None:
         """Decide on everything in trouble: real before dry, least tried first, then oldest."""
         view, settings = self._view, self._settings
-        if not switched_off(view):
-            for fleet in view.tagged(Fleet, TO_SUPERVISE):
-                throttle.advise(view, fleet, settings)
+        for fleet in view.tagged(Fleet, TO_SUPERVISE):
+            throttle.advise(view, fleet, settings)
         cases = view.tagged(Case, TO_SUPERVISE)
         for case in cases:
             if case.tries and view.now >= case.tries.last_at + settings.spacing:
@@ -120,12 +118,13 @@ class Supervisor:
         """A decision to send no command. It is audited once, however many passes it stands for."""
         tries = case.tries = case.tries or Tries()
         decision = f"{self._matter(case)} {planned.step} {planned.why}"
-        if tries.audited == decision:
+        if tries.audited == decision and planned.step in ("wait", "hold"):
             return
         tries.audited = decision
         self._audit(case, planned, tries_made(case, planned.name, self._settings))
         if planned.step in ("leave", "escalate"):
             tries.closed = self._matter(case)
+            _close_abort(case)
         if planned.step == "escalate" and self._settings.acts_on(planned.name):
             case.plea = Charge(planned.cause or planned.name, "medium", planned.why)
 
@@ -133,8 +132,7 @@ class Supervisor:
         view, acting = self._view, self._settings.acts_on(planned.name)
         run_id = case.standing.last.run_id if case.standing.last else None
         if planned.step == "abort":
-            run_id = case.aborted = case.to_abort.run_id if case.to_abort else None
-            case.to_abort, attempt = None, 1
+            run_id, attempt = _close_abort(case), 1
         else:
             attempt = self._count_try(case, planned, acting)
         self._audit(case, planned, attempt)
@@ -192,3 +190,10 @@ class Supervisor:
     def _time_of(self, number: int) -> float:
         jitter = crc32(str(number).encode()) / 2**32 - 0.5
         return round((number + jitter * _JITTER) * self._settings.interval, 3)
+
+
+def _close_abort(case: Case) -> str | None:
+    """The run that was to be aborted has been dealt with. Gives its id."""
+    if case.to_abort:
+        case.aborted, case.to_abort = case.to_abort.run_id, None
+    return case.aborted

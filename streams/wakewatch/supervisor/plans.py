@@ -48,7 +48,10 @@ def plan(
     else:
         wanted = _retry(view, case, trouble, settings, classes)
     if wanted.step != "leave" and switched_off(view):
-        return Plan("hold", wanted.name, "The kill switch is engaged.")
+        wanted = Plan("hold", wanted.name, "The kill switch is engaged.")
+    since = case.to_abort.basis if case.to_abort else trouble.since if trouble else view.now
+    if wanted.step == "hold" and view.now >= since + settings.remember:
+        return Plan("leave", wanted.name, "It has been held for so long that a retry is stale.")
     return wanted
 
 

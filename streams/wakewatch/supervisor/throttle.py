@@ -1,7 +1,8 @@
 """Advice on a fleet's parallelism: halved on rate limits or a storm, and grown back by ones."""
 
 from wakewatch.health import tally
-from wakewatch.health.fleet.records import Fleet, Pace
+from wakewatch.health.fleet.records import Fleet, Group, Pace
+from wakewatch.health.fleet.sources import switched_off
 from wakewatch.health.fleet.tags import tag
 from wakewatch.health.fleet.view import View
 from wakewatch.health.moment import as_datetime, derived_id
@@ -19,8 +20,7 @@ def note_rate_limit(view: View, name: str) -> None:
 
 def needs_attention(view: View, fleet: Fleet) -> bool:
     """Whether the next pass could change the advice."""
-    pace = fleet.pace
-    return bool(pace.rate_limits or pace.limit or view.group("storm", fleet.fleet))
+    return bool(fleet.pace.rate_limits or fleet.pace.limit or _storm_grew(view, fleet))
 
 
 def advise(view: View, fleet: Fleet, settings: SupervisorSettings) -> None:
@@ -28,21 +28,27 @@ def advise(view: View, fleet: Fleet, settings: SupervisorSettings) -> None:
     rule, pace = settings.throttle, fleet.pace
     view.touch(fleet)
     tally.drop(pace.rate_limits, view.now - rule.window)
-    storm = view.group("storm", fleet.fleet)
     limited = tally.count(pace.rate_limits) >= rule.rate_limits
-    if limited and pace.rate_limits[-2] > pace.changed_at:
+    if switched_off(view):
+        fleet.pace = Pace(changed_at=view.now)
+    elif limited and pace.rate_limits[-2] > pace.changed_at:
         _cut(view, fleet, pace.peak, "rate_limited", settings)
-    elif storm and storm.last_joined > pace.changed_at:
+    elif storm := _storm_grew(view, fleet):
         running = len(view.keys(tag("running", fleet.fleet)))
         _cut(view, fleet, max(running, storm.total), "storm", settings)
-    elif pace.limit is None or pace.rate_limits:
-        pace.peak = pace.peak if pace.rate_limits else 0
+    elif pace.rate_limits:
+        return
+    elif pace.limit is None or view.now >= pace.changed_at + settings.remember:
+        fleet.pace = Pace(changed_at=view.now)
     elif fleet.succeeded_at > pace.changed_at and view.now >= pace.changed_at + rule.grow_after:
         _send(view, fleet, pace.limit + 1, "recovering", settings)
         if pace.limit >= pace.ceiling:
             fleet.pace = Pace(changed_at=view.now)
-    elif view.now >= pace.changed_at + settings.remember:
-        fleet.pace = Pace(changed_at=view.now)
+
+
+def _storm_grew(view: View, fleet: Fleet) -> Group | None:
+    storm = view.group("storm", fleet.fleet)
+    return storm if storm and storm.last_joined > fleet.pace.changed_at else None
 
 
 def _cut(view: View, fleet: Fleet, going: int, cause: str, settings: SupervisorSettings) -> None:

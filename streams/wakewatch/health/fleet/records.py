@@ -183,6 +183,8 @@ class Source(Indexed, tag="source"):
     name: str = ""
     at: float = NEVER
     """The event's own time, so that an older one changes nothing."""
+    seen: list[str] = []
+    """The ids of the events that had that very time."""
     heard: float = NEVER
     every: float | None = None
     """How often a producer has promised to be heard from."""

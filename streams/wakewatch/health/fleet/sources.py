@@ -10,6 +10,7 @@ from wakewatch.settings.base import DAY, spell_duration
 from wakewatch_schemas import DatasourceChanged, Event, SourceHeartbeat, SupervisorSwitched
 
 _SWITCH = name_of("switch").encode()
+_SAME_TIME = 16
 _REMEMBER = 7 * DAY
 
 
@@ -82,8 +83,10 @@ def review_silence(view: View, group: Group, moment: Moment) -> None:
 
 
 def _newer(view: View, key: bytes, event: Event) -> Source | None:
-    source = view.edit(Source, key, event.fleet)
-    if (at := event.time.timestamp()) < source.at:
+    at, known = event.time.timestamp(), view.find(Source, key)
+    if known and (at < known.at or event.id in known.seen):
         return None
+    source = view.edit(Source, key, event.fleet)
+    source.seen = [*source.seen[-_SAME_TIME:], event.id] if at == source.at else [event.id]
     source.at, source.heard = at, view.now
     return source
