@@ -14,6 +14,7 @@ from wakewatch.runtime import metrics
 from wakewatch.runtime.names import LANES
 from wakewatch.runtime.partitions import FleetPartition, IssuePartition
 from wakewatch.settings.worker import WorkerSettings
+from wakewatch_schemas.decoding import Cause
 from wakewatch_schemas.outputs import (
     Decision,
     EscalationRaised,
@@ -28,12 +29,17 @@ from wakewatch_schemas.outputs import (
 
 
 class Observer:
-    """One for each session."""
+    """One for each session, which ends by reporting that it holds nothing."""
 
     def __init__(self, worker: WorkerSettings) -> None:
         self._worker = worker
         self._incidents: set[tuple[str, str]] = set()
         self._clocks: dict[str, float] = {}
+        # Prometheus cannot see the increase of a series that is born at 1.
+        for cause in get_args(Cause):
+            metrics.DEAD_LETTERS.labels(cause)
+        for reason in ("no_key", "wrong_partition"):
+            metrics.REROUTED.labels(reason)
 
     def sent(self, outputs: Iterable[Output]) -> None:
         """Count outputs that Kafka has acknowledged."""
