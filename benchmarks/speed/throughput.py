@@ -1,0 +1,53 @@
+"""Events per CPU second: a worker, plain Faust, Quix Streams and the limit, on one backlog."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from benchmarks.speed.backlog import Backlog, check
+from benchmarks.speed.processes import Program
+from benchmarks.speed.track import WORKER, Track, track
+
+
+class Contender(NamedTuple):
+    """A program, and how many times its speed a worker should have."""
+
+    module: tuple[str, ...]
+    target: float | None
+    judges: bool = True
+
+
+CONTENDERS = {
+    "wakewatch": Contender((*WORKER, "--clock", "events"), None),
+    "quix": Contender(("benchmarks.speed.contenders.tuned_quix",), 1),
+    "limit": Contender(("benchmarks.speed.contenders.limit",), 0.2, judges=False),
+    "faust": Contender(("benchmarks.speed.contenders.plain_faust", "worker"), 6),
+}
+
+
+async def measure(broker: str, backlog: Backlog, names: Collection[str]) -> dict[str, float]:
+    """Each contender's events per CPU second. They run one after another."""
+    rates = {}
+    for name in names:
+        async with track(broker) as lane:
+            with lane.running(CONTENDERS[name].module) as program:
+                rates[name] = await race(name, lane, program, backlog)
+    return rates
+
+
+async def race(name: str, lane: Track, program: Program, backlog: Backlog) -> float:
+    """The program's events per CPU second, from a warm start until all is committed and out.
+
+    It is frozen while the backlog is written, so that it meets the whole of it at once.
+    """
+    await lane.produce(backlog.warm_up)
+    await program.until(lane.committed)
+    program.process.suspend()
+    await lane.produce(backlog.measured)
+    before = program.cpu
+    program.process.resume()
+    await program.until(lane.committed)
+    expected = backlog.expected if CONTENDERS[name].judges else {}
+    published = await lane.published(expected)
+    spent = program.cpu - before
+    check(name, published, expected)
+    return backlog.events / max(spent, 0.01)  # the clock's tick
