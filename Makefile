@@ -48,7 +48,7 @@ constraints: ## Pin the newest versions that pyproject.toml allows
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "wakewatch needs Python 3.11 or newer. Try: make PYTHON=/path/to/python"; exit 1; }
-	$(PYTHON) -m venv $(VENV) || { rm -rf $(BIN); exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { rm -rf $(BIN); exit 1; }
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing wakewatch into $(VENV)"

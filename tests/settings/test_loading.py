@@ -64,6 +64,11 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
     assert load(f"# café\n{FILE}".replace("\n", "\r\n"), encoding) == load(FILE)
 
 
+def test_no_break_spaces_from_a_web_page_are_spaces_except_in_a_string(load):
+    assert load(FILE.replace(" ", "\u00a0")) == load(FILE)
+    assert load('[kafka]\nusername\u00a0= "a\\"\u00a0b"').kafka.username == 'a"\u00a0b'
+
+
 def test_keys_may_have_capitals_and_hyphens(load):
     assert load("[Rules.Crash-Loop]\nHigh-Runs = 12").rules.crash_loop.high_runs == 12
 
@@ -80,6 +85,7 @@ def test_keys_may_have_capitals_and_hyphens(load):
         ("[rules]\nsettle = nan", "rules.settle"),
         ("[rules]\nsettle = 30s", "line 2"),
         ("[rules]\nsettle = 1\nSettle = 2", "settle is given twice"),
+        ("[rules]\nsettle = \u201c30s\u201d", "curly quotes"),
         ("[kafka]\npartitions = 0", "kafka.partitions"),
         ("a = " + "[" * 5000, "nested too deeply"),
         ("a = " + "9" * 5000, "not valid TOML"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from wakewatch.core import Watchdog
 from wakewatch.replay.findings import Findings
 from wakewatch.settings import Settings
-from wakewatch_schemas import EscalationRaised, Input, Output
+from wakewatch_schemas import Input, Output
 
 
 def outputs_of(
@@ -29,6 +29,5 @@ def review(
             findings.note_event(event)
     for watchdog, findings in judges:
         findings.note_outputs(watchdog.finish(until))
-        summaries = filter(None, watchdog.fleet.take_changes().summaries.values())
-        findings.close(until, map(EscalationRaised.model_validate_json, summaries))
+        findings.close(until, watchdog.fleet.fleet_incidents())
     return [findings for _, findings in judges]

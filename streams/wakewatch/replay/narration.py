@@ -68,7 +68,7 @@ def tell_input(event: wire.Event) -> str:
             changes = [
                 event.status,
                 event.assignee and f"assigned to {event.assignee}",
-                event.waiting_until and f"until {stamp(event.waiting_until)}",
+                f"until {stamp(event.waiting_until)}" if event.waiting_until else None,
             ]
             words = _with(f"updated by {event.by}", ", ".join(filter(None, changes)))
         case _:

@@ -68,7 +68,7 @@ class OrderedEvents:
             yield readers[kind](raw)  # type: ignore[misc]
 
     def _spill(self) -> None:
-        stored = sorted(
+        stored: list[_Stored] = sorted(
             ((order_of(event), event.type, event.to_json()) for event in self._held),
             key=itemgetter(0),
         )

@@ -23,9 +23,11 @@ async def send_events(
 
     Each chunk is acknowledged before the next is sent, so no topic runs far ahead of another.
     """
-    tick = [] if until is None else [ClockTick(time=datetime.fromtimestamp(until, UTC))]
+    tick: list[Input] = (
+        [] if until is None else [ClockTick(time=datetime.fromtimestamp(until, UTC))]
+    )
     rest = iter(events)
-    chunks = iter(lambda: list(islice(rest, CHUNK)), [])
+    chunks: Iterable[list[Input]] = iter(lambda: list(islice(rest, CHUNK)), [])
     sent = 0
     try:
         # The limit is outside the publisher, whose closing also waits for the broker.

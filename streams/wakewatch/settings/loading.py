@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, get_args
@@ -16,6 +17,10 @@ from wakewatch.settings.root import Settings, merged
 
 ENV_PREFIX = "WAKEWATCH_"
 MAX_FILE_BYTES = 4 * 1024 * 1024
+
+_PASTED_SPACE = re.compile(r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|[\u00a0\u202f]""")
+"""A no-break space, as web pages give. The group is a quoted string, which stays as it is."""
+_CURLY = re.compile(r"=\s*[\u2018\u201c]")
 
 
 class SettingsError(UserError):
@@ -69,10 +74,12 @@ def describe(problem: ErrorDetails, root: type[BaseModel]) -> str:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
+    text = _PASTED_SPACE.sub(lambda match: match[1] or " ", read_text(path))
     try:
-        table: dict[str, Any] = _folded(tomllib.loads(read_text(path)), Settings)
+        table: dict[str, Any] = _folded(tomllib.loads(text), Settings)
     except ValueError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+        hint = "; its curly quotes should be straight ones" if _CURLY.search(text) else ""
+        raise SettingsError(f"{path} is not valid TOML: {error}{hint}") from None
     except RecursionError:
         raise SettingsError(f"{path} is nested too deeply") from None
     return table

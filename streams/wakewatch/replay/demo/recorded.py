@@ -53,7 +53,7 @@ async def play(settings: Settings, out: Console) -> None:
     await send_events(settings.kafka, events, until)
     await _judged_up_to(settings.kafka, until)
     published = records_of(settings.kafka, topics.HEALTH, topics.ESCALATIONS, follow=False)
-    outputs = [decode_output(record.value) async for record in published]
+    outputs: list[Output] = [decode_output(record.value) async for record in published]
     outputs.sort(key=lambda output: (output.time, not isinstance(output, HealthChanged)))
 
     findings = Findings(settings.rules.policy)

@@ -73,9 +73,8 @@ def _awaits_review(work: _Work) -> Iterator[Input]:
 
 
 def _crashes(work: _Work) -> Iterator[Input]:
-    failure = {"status": "failed", "error_code": "exit_1", "error": "No module named 'billing'"}
     for _ in range(25):
-        yield from work.run(2, wake="retry", **failure)
+        yield from work.run(2, wake="retry", status="failed", error="No module named 'billing'")
 
 
 def _gets_nowhere(work: _Work) -> Iterator[Input]:
