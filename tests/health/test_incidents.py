@@ -18,6 +18,7 @@ def story():
     ("fresh_start", "resolution"),
     [
         (lambda story: story.progress(digest="second"), "progress"),
+        (lambda story: story.progress(digest=""), "progress"),
         (lambda story: story.wake(source="human"), "human"),
         (lambda story: story.update(title="Renamed", by="human"), "human"),
     ],

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import typer
 
-from wakewatch.serving.logs import configure_logs
 from wakewatch.settings import Settings, load_settings
 
 Config = Annotated[
@@ -32,6 +31,7 @@ def settings_from(config: Path | None, broker: str | None = None) -> Settings:
 
 def run_service(service: Coroutine[Any, Any, None]) -> None:
     """Run until the service ends, or until Ctrl-C or SIGTERM cancels it so that it cleans up."""
+    from wakewatch.serving.logs import configure_logs
 
     async def until_signalled() -> None:
         task = asyncio.create_task(service)

@@ -80,7 +80,7 @@ def _expect_run(issue: Issue, asked: bool, at: float, now: float, rules: Rules) 
 
 def on_progress(issue: Issue, progress: Progress, at: float, now: float, rules: Rules) -> None:
     """Start afresh, unless the same thing has been delivered before."""
-    if progress.digest is None or issue.seen_digests.add(progress.digest, at):
+    if not progress.digest or issue.seen_digests.add(progress.digest, at):
         start_afresh(issue, "progress", at, now, rules)
 
 

@@ -79,7 +79,8 @@ async def consumer(
         await _start(client, kafka)
         yield client
     finally:
-        await client.stop()
+        # With the broker down, aiokafka lets the cancellation of one of its own tasks escape.
+        await asyncio.gather(client.stop(), return_exceptions=True)
 
 
 @asynccontextmanager

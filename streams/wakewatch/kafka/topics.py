@@ -91,7 +91,8 @@ async def ensure_topics(kafka: KafkaSettings, names: Iterable[str]) -> dict[str,
         if missing and not kafka.create_topics:
             raise UserError(
                 f"missing topics: {', '.join(map(kafka.named, missing))}. kafka.create_topics is "
-                "off, so create them as `wakewatch topics` prints them."
+                "off, so create them as `wakewatch topics` prints them. If they exist, the ACLs "
+                "hide them: it prints those too."
             )
         if missing:
             width = next((counts[name] for name in topics.INPUTS if name in counts), None)

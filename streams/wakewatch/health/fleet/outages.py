@@ -152,7 +152,7 @@ def _detect_outage(view: View, case: Case, failure: Failure, rules: Rules) -> bo
     outage.cause, outage.codes = failure.provider or "outage", [failure.code]
     outage.last_error = spell_failure(failure, MAX_TEXT)
     reason = (
-        f"{plural(len(cases), 'issue')} of the {len(others):,} that were running are failing in "
+        f"Of the {plural(len(others), 'issue')} that were running, {len(cases):,} began to fail in "
         f"the same way ({spell_failure(failure)}); {_ADVICE[failure.provider]}."
     )
     groups.announce(view, outage, reason, cases)
