@@ -16,8 +16,12 @@ from wakewatch.web.picture import TAILS, TOPICS, Picture
 
 log = structlog.get_logger()
 
+POLL_SECONDS = 0.5
+STALL_SECONDS = 30.0
 RETRY_SECONDS = 2.0
 WRITE_SECONDS = 10.0
+
+_STALLED = "it has stopped answering."
 
 
 class Unavailable(Exception):
@@ -62,11 +66,18 @@ class Board:
             try:
                 await self._read()
             except (KafkaError, UserError, OSError) as error:
-                trouble = str(error) or type(error).__name__
-                if trouble != self.picture.contact.trouble:
-                    log.warning("the board cannot read Kafka, and will keep trying", why=trouble)
-                self.picture.contact.trouble = trouble
+                self._note_trouble(str(error) or _STALLED)
+            except asyncio.CancelledError:
+                # Closing a consumer whose broker is down can leak its own fetch's cancellation.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
+                self._note_trouble(_STALLED)
             await asyncio.sleep(RETRY_SECONDS)
+
+    def _note_trouble(self, trouble: str) -> None:
+        if trouble != self.picture.contact.trouble:
+            log.warning("the board cannot read Kafka, and will keep trying", why=trouble)
+        self.picture.contact.trouble = trouble
 
     async def _read(self) -> None:
         """Start from nothing, since deletions may have been compacted away in the meantime."""
@@ -78,15 +89,24 @@ class Board:
             await _skip_to_tails(source, names)
             try:
                 while True:
-                    asked_at = self.wall()
-                    async for record in source.to_end():
-                        picture.take(names[record.topic], record, self.wall())
-                    picture.controls = await control.refresh()
-                    picture.contact.read_at = asked_at
+                    await self._catch_up(picture, source, names, control)
                     self.picture, self._control = picture, control
-                    await asyncio.sleep(0.5)
+                    await asyncio.sleep(POLL_SECONDS)
             finally:
                 self._control = None
+
+    async def _catch_up(
+        self, picture: Picture, source: Reader, names: dict[str, str], control: ControlTopic
+    ) -> None:
+        """Raises `TimeoutError` if Kafka stalls, as the client never gives up on a fetch."""
+        asked_at, loop = self.wall(), asyncio.get_running_loop()
+        async with asyncio.timeout(STALL_SECONDS) as patience:
+            async for record in source.to_end():
+                picture.take(names[record.topic], record, self.wall())
+                if record.offset % 100 == 0:
+                    patience.reschedule(loop.time() + STALL_SECONDS)
+            picture.controls = await control.refresh()
+        picture.contact.read_at = asked_at
 
 
 async def _skip_to_tails(source: Reader, names: dict[str, str]) -> None:

@@ -9,7 +9,7 @@ from wakewatch_schemas.events import Model
 from wakewatch_schemas.summaries import Pulse
 
 CONTACT_SECONDS = 15.0
-"""The board asks Kafka for news every second, so this long without an answer is an outage."""
+"""The board asks Kafka for news twice a second, so this long without an answer is an outage."""
 
 Staleness = Literal["loading", "broker", "no_worker", "worker_silent", "no_clock", "behind"]
 
