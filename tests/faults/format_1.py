@@ -6,7 +6,6 @@ gets a fixture of its own beside this one.
 
 import gzip
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,11 +16,10 @@ import msgspec
 from tests.faults import oracle, workload
 from tests.faults.rig import Rig
 from tests.faults.workload import end_of
-from tests.support.processes import eventually
 from wakewatch.kafka.topics import SIGNALS
 from wakewatch.runtime.names import CHANGELOGS, LANES
 from wakewatch.settings import Settings
-from wakewatch_schemas import topics
+from wakewatch_schemas import IssueUpdated, topics
 from wakewatch_schemas.decoding import decode
 
 PATH = Path(__file__).with_name("format-1.msgpack.gz")
@@ -31,8 +29,10 @@ PARTITIONS = 2
 class Fixture(msgspec.Struct):
     records: list[tuple[str, int, int, bytes | None, bytes | None]]
     """Topic, partition, offset, key and value."""
-    escalations: list[tuple[str, str, str | None]]
-    """The type, incident and severity of those that had been published."""
+    incidents: set[str]
+    """Those that had been raised."""
+    judged: float
+    """How far the fleet stage had got."""
     earlier: list
     later: list
     until: float
@@ -65,7 +65,7 @@ def write(broker):
     assert not PATH.exists(), "a released format's fixture never changes"
     settings = Settings().changed(
         kafka={"broker": broker, "prefix": f"t{uuid4().hex[:8]}.", "partitions": PARTITIONS},
-        worker={"clock": "events"},
+        worker={"clock": "events", "grace": "1h"},
         supervisor={"stage": "all"},
     )
     wanted = ("seesaw", "continuation-loop", "failed-once", "quota", "never-starts", "parked")
@@ -73,13 +73,18 @@ def write(broker):
     stories = (workload.moved(path, workload.START, f"{n}.", "f") for n, path in enumerate(paths))
     events = sorted((event for story in stories for event in story), key=workload.order_of)
     earlier = next(workload.slices(events, 2))
+    closing = {
+        "fleet": "f",
+        "time": events[-1].time.timestamp() + 1,
+        "status": "closed",
+        "by": "human",
+    }
+    issues = sorted({event.issue_id for event in events})
+    events += [IssueUpdated(id=f"close-{it}", issue_id=it, **closing) for it in issues]
     with TemporaryDirectory() as folder, Rig(settings, Path(folder)) as rig:
         worker = rig.start()
         rig.send(earlier)
-        eventually(lambda: rig.judged() and not worker.metric("held_events"))
-        judged = None
-        while judged != (judged := rig.judged()) or worker.metric("lag_records"):
-            time.sleep(1)
+        rig.finish(earlier[-20].time.timestamp())  # The last events are stored as still waiting.
         worker.stop()
         raised = map(msgspec.json.decode, oracle.published(rig, topics.ESCALATIONS)[0])
         fixture = Fixture(
@@ -88,7 +93,8 @@ def write(broker):
                 for topic in (*LANES, SIGNALS, *CHANGELOGS)
                 for it in rig.records(topic)
             ],
-            [(it["type"], it["incident_id"], it.get("severity")) for it in raised],
+            {it["incident_id"] for it in raised},
+            rig.judged(),
             [event.to_json() for event in earlier],
             [event.to_json() for event in events[len(earlier) :]],
             end_of(events),

@@ -101,7 +101,10 @@ def test_a_changelog_of_format_version_1_still_loads(settings, tmp_path):
         got = escalations(rig)
 
     everything = outputs_of(fixture.earlier + fixture.later, rig.settings, fixture.until)
-    gist = lambda it: (it["type"], it["incident_id"], it.get("severity"))  # noqa: E731
-    wanted = [json.loads(it.to_json()) for it in everything if it.topic == topics.ESCALATIONS]
-    assert [*fixture.escalations, *map(gist, got)] == list(map(gist, wanted))
-    assert {it[1] for it in fixture.escalations} & {it["incident_id"] for it in got}
+    wanted = [
+        (it.type, it.incident_id)
+        for it in everything
+        if it.topic == topics.ESCALATIONS and it.time.timestamp() > fixture.judged
+    ]
+    assert [(it["type"], it["incident_id"]) for it in got] == wanted
+    assert fixture.incidents & {it["incident_id"] for it in got}

@@ -25,7 +25,7 @@ class Progress:
     def failed(self, why: str) -> None:
         """A session has ended."""
         self.failures += 1
-        self.waiting(f"starting over after: {why}")
+        self.waiting(f"trying again after: {why}")
 
     def moved(self) -> None:
         """Real work was done."""

@@ -65,8 +65,11 @@ async def _work(settings: Settings, progress: Progress, stopping: asyncio.Event)
             if isinstance(error, KafkaUnreachable) and give_up_at and time.monotonic() > give_up_at:
                 raise
             why = str(error) or "Kafka did not answer in time"
-            log.warning("starting over from what Kafka has stored", cause=why)
-            metrics.RESTARTS.inc()
+            if isinstance(error, KafkaUnreachable):
+                log.warning("waiting for Kafka", cause=why)
+            else:
+                log.warning("starting over from what Kafka has stored", cause=why)
+                metrics.RESTARTS.inc()
             progress.failed(why)
             with suppress(TimeoutError):
                 await asyncio.wait_for(
