@@ -21,8 +21,6 @@ STALL_SECONDS = 30.0
 RETRY_SECONDS = 2.0
 WRITE_SECONDS = 10.0
 
-_STALLED = "it has stopped answering."
-
 
 class Unavailable(Exception):
     """Kafka cannot do what a request needs. The message is for the person who asked."""
@@ -66,18 +64,11 @@ class Board:
             try:
                 await self._read()
             except (KafkaError, UserError, OSError) as error:
-                self._note_trouble(str(error) or _STALLED)
-            except asyncio.CancelledError:
-                # Closing a consumer whose broker is down can leak its own fetch's cancellation.
-                if (task := asyncio.current_task()) and task.cancelling():
-                    raise
-                self._note_trouble(_STALLED)
+                trouble = str(error) or "it has stopped answering."
+                if trouble != self.picture.contact.trouble:
+                    log.warning("the board cannot read Kafka, and will keep trying", why=trouble)
+                self.picture.contact.trouble = trouble
             await asyncio.sleep(RETRY_SECONDS)
-
-    def _note_trouble(self, trouble: str) -> None:
-        if trouble != self.picture.contact.trouble:
-            log.warning("the board cannot read Kafka, and will keep trying", why=trouble)
-        self.picture.contact.trouble = trouble
 
     async def _read(self) -> None:
         """Start from nothing, since deletions may have been compacted away in the meantime."""
