@@ -224,7 +224,9 @@ def _quiet(cause: str, told: str, since: float, rule: QuietRule, moment: Moment)
     if not (overdue or moment.passed(since + rule.label_after)):
         return None
     lasted = spell_duration(rule.escalate_after if overdue else rule.label_after)
-    return Finding("stalled", cause, told.format(lasted), "medium" if overdue else None, since)
+    return Finding(
+        "stalled", cause, told.format(f"over {lasted}"), "medium" if overdue else None, since
+    )
 
 
 CHECKS: tuple[Check, ...] = (
