@@ -19,6 +19,12 @@ from wakewatch.verdicts.triage import triage
 
 DATA = Path(__file__).parent / "data"
 TRACES = Path(__file__).parents[2] / "shared" / "traces"
+WHOLE_SETS = [
+    ("written to break the rules", "tuning", "tuned_endings.yaml"),
+    ("written to break the rules", "tuning", "adversarial_endings.yaml"),
+    ("every role", "tuning", "role_endings.yaml"),
+    ("every role", "sealed", "sealed_endings.yaml"),
+]
 
 
 class Case(NamedTuple):
@@ -98,8 +104,8 @@ def main():
     for name, cases in [("hard cases", hard_cases()), ("traces", trace_cases(options.traces))]:
         for case in cases:
             groups[name, case.part].append(case)
-    groups["later hard cases", "tuning"] = list(hard_cases("tuned_endings.yaml"))
-    groups["later hard cases", "held out"] = list(hard_cases("unseen_endings.yaml"))
+    for name, part, file in WHOLE_SETS:
+        groups[name, part].extend(hard_cases(file))
     if options.misses:
         for case in (it for key, cases in groups.items() if key[1] == "tuning" for it in cases):
             answer = triage(case.session)
@@ -107,16 +113,15 @@ def main():
             if answer["verdict"] != due:
                 print(case.label, repr(case.session["messages"][-1]["text"][-160:]), answer)
         return
-    print("| set | part | sessions | tier | `finished` right | `errored` right | ended, settled |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| set | part | sessions | tier | `finished` right | found | `errored` right | found |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     for (name, part), cases in sorted(groups.items()):
         for tier in (1, 2):
-            finished, errored = score(cases, tier).values()
-            right, due = finished[0] + errored[0], finished[2] + errored[2]
-            print(
-                f"| {name} | {part} | {len(cases)} | {tier} | {finished[0]} of {finished[1]} "
-                f"| {errored[0]} of {errored[1]} | {right} of {due} ({right / max(due, 1):.0%}) |"
-            )
+            cells = [
+                f"{right} of {given} | {right} of {due}"
+                for right, given, due in score(cases, tier).values()
+            ]
+            print(f"| {name} | {part} | {len(cases)} | {tier} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -58,6 +58,57 @@ def test_a_question_an_ellipsis_or_a_cut_leaves_it_open(text, ending):
     assert verdict(text + ending) == "escalate"
 
 
+@pytest.mark.parametrize(
+    "sequel",
+    [
+        ". The deploy is the last piece. All tests pass.",
+        ". I added a flag; the docs are another matter.",
+        ". The branch is to be pushed.",
+        ". Confirm that the tests pass.",
+        ".\n- wire the route\n- add docs.",
+        ". Open items:\n- the route\n- the docs.",
+        ", on paper.",
+        "; I'm double-checking the edge cases.",
+    ],
+)
+def test_only_a_report_may_follow_a_statement_of_completion(sequel):
+    assert verdict(
+        "Task complete, tests green.\n## Changes\n- A new flag.\nIt is in `cli.py`."
+    ) == ("finished")
+    assert verdict("Task complete" + sequel) == "escalate"
+
+
+@pytest.mark.parametrize(
+    "sequel", [". Ah, it is in the vault.", ". Access came through.", ", so one is on its way."]
+)
+def test_only_an_explanation_may_follow_a_stop(sequel):
+    stop = "I cannot continue without a token"
+    assert verdict(stop + ". Mine has expired. Sorry.") == "errored"
+    assert verdict(stop + sequel) == "escalate"
+
+
+def test_a_bare_done_after_a_plan_may_end_only_a_step():
+    assert verdict("Editing the parser.", "Done.") == "finished"
+    assert verdict("First the parser, then the docs.", "Done.") == "escalate"
+    assert verdict("First the parser, then the docs.", DONE) == "finished"
+
+
+@pytest.mark.parametrize(
+    ("text", "evidence"),
+    [
+        ("It builds. Shall I push? It is small.", "Shall I push"),
+        ("It builds. Let me see...", "Let me see"),
+        ("It builds. I also changed the", "I also changed the"),
+        ("It builds. The sky is blue.", "The sky is blue"),
+        ('Task complete: added "Hello. Bye."', "Hello; Bye"),
+    ],
+)
+def test_the_reason_is_one_sentence_with_the_evidence(text, evidence):
+    reason = triage(session(spoken(text)), tier=1)["reason"]
+    assert evidence in reason
+    assert ". " not in reason
+
+
 def test_colour_codes_and_windows_line_ends_are_passed_over():
     assert verdict("\x1b[32mTask complete.\x1b[0m\r\nAll tests pass.\r\n") == "finished"
 
@@ -131,9 +182,9 @@ def test_any_text_gives_a_reason_on_one_line(pieces):
 
 
 @pytest.mark.parametrize("tier", [1, 2])
-@pytest.mark.parametrize("name", ["hard_endings.yaml", "tuned_endings.yaml"])
+@pytest.mark.parametrize("name", ["hard", "tuned", "adversarial", "role"])
 def test_the_hard_cases_meet_the_targets(name, tier):
-    for right, given_, due in score(list(hard_cases(name)), tier).values():
+    for right, given_, due in score(list(hard_cases(f"{name}_endings.yaml")), tier).values():
         assert right >= 0.98 * given_
         assert right >= due / 2
 

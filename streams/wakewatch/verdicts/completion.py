@@ -7,8 +7,9 @@ work as its subject. `doubts` then looks for any reason not to believe it.
 import re
 from itertools import pairwise
 
-from wakewatch.verdicts.phrases import END, REPORT, Phrases
+from wakewatch.verdicts.phrases import END, Phrases, Statement
 from wakewatch.verdicts.prose import BLANK, Prose, Sentence
+from wakewatch.verdicts.reports import is_report
 from wakewatch.verdicts.sessions import Role
 
 _LABEL = r"(final |task |current )?(status|result|summary|update|outcome|conclusion|verdict)"
@@ -21,12 +22,14 @@ _I = rf"((i|we) {_FULLY}(have )?)?{_FULLY}"
 _IS = rf"((is|are|was|were|(has|have) {_FULLY}been|has|have) )?{_FULLY}"
 _THE = r"(all (of )?)?((the|this|my|our|your|these|both) )?"
 _ASKED = r"((assigned|requested|planned|whole|entire|documentation|implementation|review) )?"
+_REQUESTED = r"(that )?(you|was) (asked for|requested)"
 _TASK = r"(tasks?|work( items)?|job|assignment|mission|ticket)"
 _WORK = (
     rf"({_TASK}|implementation|changes?|edits|fix(es)?|feature|refactor(ing)?|migration|upgrade"
     r"|(code )?review|audit|clean-?up|(bug ?)fix|rename|port|conversion)"
 )
 _WHICH = r"( (here|(on|for|in|from) (this |the )?(issue|ticket|task|pr|session)?( ?#?\d+)?))?"
+_ITEMS = r"(step|item|(sub)?task)s?( on the (check)?list)?"
 _DONE = r"(done|completed?|finished|accomplished|wrapped up)"
 _TAIL = (
     rf"( (successfully|now|here|in full|as (requested|specified|described)))?"
@@ -37,8 +40,9 @@ _TASK_DONE = Phrases(
     rf"{_START}{_THE}{_ASKED}{_WORK}{_WHICH} {_IS}({_DONE}|(?<=fully )implemented){_TAIL}",
     rf"{_START}(the|this|my) \w+ (update|rewrite) {_IS}{_DONE}{_TAIL}",
     rf"{_START}{_THE}{_ASKED}(changes|edits) {_IS}(made|applied|committed and pushed){_TAIL}",
-    rf"{_START}all (of )?(the )?(\w+ )?(steps|items|(sub)?tasks) {_IS}{_DONE}{_TAIL}",
-    rf"{_START}((i|we) (am|are|have) |everything (you (asked for|requested) )?{_IS}"
+    rf"{_START}all (of )?(the )?(\w+ )?{_ITEMS} {_IS}{_DONE}{_TAIL}",
+    rf"{_START}{_I}(completed|finished) (all (of )?(the )?(\w+ )?|every ){_ITEMS}{_TAIL}",
+    rf"{_START}((i|we) (am|are|have) |everything ({_REQUESTED} )?{_IS}"
     rf"|all {_IS}){_FULLY}{_DONE}(?! with){_TAIL}",
     rf"{_START}(i am|we are) (all set|(done|finished) with (the|this|my) {_TASK}){_TAIL}",
     rf"^({_LABEL}: )?(ok(ay)?, |that is |it is )?{_FULLY}({_DONE}|all set)(?!:| with (?!no"
@@ -46,13 +50,17 @@ _TASK_DONE = Phrases(
     rf"{_START}{_I}(completed|finished|accomplished|wrapped up) "
     rf"({_THE}{_ASKED}{_WORK}{_WHICH}|everything)({_TAIL}|(?= to )|(?<=task)(?= of )"
     rf"|(?<=ation)(?= of ))",
+    rf"{_START}{_I}(completed|finished) implementing {_THE}{_ASKED}{_WORK}{_TAIL}",
     rf"{_START}{_I}(made|implemented|applied) all (of )?(the )?{_ASKED}{_WORK}{_TAIL}",
+    rf"{_START}{_I}(implemented|made) the requested {_WORK}{_TAIL}",
+    rf"{_START}everything {_REQUESTED} {_IS}(implemented|delivered|in place){_TAIL}",
+    rf"{_START}{_I}(implemented|delivered|done) everything {_REQUESTED}{_TAIL}",
     rf"{_START}(this|that) (completes|concludes|finishes|wraps up) {_THE}{_ASKED}{_WORK}{_TAIL}",
     rf"{_START}(i|we) (can )?(now )?consider (the|this) {_TASK} {_DONE}{_TAIL}",
 )
 _FIXED = Phrases(
     rf"{_START}{_I}(fixed|resolved|solved) (the|this) (reported )?(issue|bug|problem)",
-    rf"{_START}{_I}implemented (the|this) {_ASKED}(feature|fix|changes?){_TAIL}",
+    rf"{_START}{_I}implemented (the|this) (feature|fix|changes?){_TAIL}",
     rf"{_START}(the |this )?(issue|bug|problem)( #\d+)? {_IS}(fixed|resolved|solved){_TAIL}",
 )
 _CHECKED = Phrases(
@@ -71,18 +79,19 @@ _OPENED = r"(created|opened|submitted|raised|filed|published)"
 _PR_EXISTS = Phrases(
     rf"{_START}{_I}{_OPENED} {_PR}{_PR_TAIL}",
     rf"{_START}{_PR}{_PR_WHICH} {_IS}({_OPENED}|merged){_PR_TAIL}",
-    rf"{_START}{_PR}{_PR_WHICH} (is (now )?(open|up|live)|(now )?exists){_PR_TAIL}",
+    rf"{_START}{_PR}{_PR_WHICH} (is (now )?(open|up|live)|(now |already )?exists){_PR_TAIL}",
     rf"{_START}(the )?pr #\d+ is (now )?ready for review",
+    rf"{_START}{_I}{_OPENED} (the|this|my) {_WORK} (as|in) {_PR}{_PR_TAIL}",
     r"(is|are) (now )?(up|open|submitted) (as|in|at) pr #\d+",
     r"^((here is )?the )?pr( url| link| is here)?: (pr )?#\d+$",
 )
 _MERGED = r"((squash|rebase|auto)[ -])?merged"
 _MERGE_MADE = Phrases(
-    rf"{_START}{_PR} {_IS}(\w+ed and )?({_MERGED}|landed){_PR_TAIL}",
+    rf"{_START}{_PR}:? {_IS}(\w+ed and )?({_MERGED}|landed){_PR_TAIL}",
     rf"{_START}{_I}({_MERGED}|landed) {_PR}{_PR_TAIL}",
     rf"^{_FULLY}{_MERGED}( successfully| (in)?to (main|master|{BLANK}))?{END}",
     rf"{_START}(the )?(pr (#\d+ )?)?((squash|rebase|auto)[ -]?)?merge{_PR_WHICH} {_IS}"
-    rf"(scheduled|queued|{_DONE}|succeeded|successful)({_PR_TAIL}|(?= ~))",
+    rf"(scheduled|queued|{_DONE}|succeeded|successful|went through)({_PR_TAIL}|(?= ~))",
     rf"{_START}auto[ -]?merge{_PR_WHICH} {_IS}(enabled|armed|set|on)"
     rf"(?! for (the )?(repo|project|org))({_PR_TAIL}|(?= ~))",
     rf"{_START}{_I}(scheduled|queued|enabled) (the |an? )?(pr |(squash|rebase|auto)[ -]?)?merge"
@@ -110,14 +119,14 @@ _UPON_CHECKS = Phrases(
 )
 
 
-def statement_of_completion(message: Prose, role: Role) -> Sentence | None:
-    """The sentence that says that this role's work is done."""
+def statement_of_completion(message: Prose, role: Role) -> Statement | None:
+    """The first sentence that says that this role's work is done."""
     sentences = sentences_for(message, role)
     own = [it for before, it in pairwise([None, *sentences]) if it and not _introduces(before)]
     forms = [_STATEMENTS[role.done_when]]
     if role.done_when == "task" and says_checked(message):
         forms.append(_FIXED)
-    return next((it for form in forms for it in own if _states(it, form, role)), None)
+    return next(filter(None, (_statement(it, form, role) for form in forms for it in own)), None)
 
 
 def sentences_for(message: Prose, role: Role) -> list[Sentence]:
@@ -144,16 +153,16 @@ def _introduces(sentence: Sentence | None) -> bool:
     return not re.fullmatch(rf"{_LABEL}:", sentence.plain)
 
 
-def _states(sentence: Sentence, form: Phrases, role: Role) -> bool:
+def _statement(sentence: Sentence, form: Phrases, role: Role) -> Statement | None:
     """Not so in "One push and we are done", nor of another's pull request or issue."""
     found = form.search(sentence.plain)
     if not found:
-        return False
+        return None
     before = _LEAD_IN.remove(sentence.plain[: found.start()])
-    if re.search(r"\w", before) and not REPORT.search(before.replace("~", "")):
-        return False
-    mention = _MENTIONS.get(role.done_when)
-    if not (mention and role.number):
-        return True
-    named = re.findall(mention, found[0]) or re.findall(mention, sentence.plain)
-    return not named or role.number in named
+    if re.search(r"\w", before) and not is_report(before.replace("~", "").strip(" ,;")):
+        return None
+    if (mention := _MENTIONS.get(role.done_when)) and role.number:
+        named = re.findall(mention, found[0]) or re.findall(mention, sentence.plain)
+        if named and role.number not in named:
+            return None
+    return Statement(sentence, sentence.plain[found.end() :])

@@ -1,14 +1,14 @@
 """Reasons not to believe a statement of completion: a step left, a hedge, a sign of an error.
 
-One suspicious word is enough. A needless doubt only passes the session to the next tier, while a
-missed one would call unfinished work finished.
+One suspicious word is enough, and so is anything after the statement that `reports` does not know.
+A needless doubt only passes the session on, while a missed one calls unfinished work finished.
 """
 
 import re
-from collections.abc import Sequence
 
-from wakewatch.verdicts.phrases import CLAUSE, REPORT, REPORTED, Phrases
+from wakewatch.verdicts.phrases import CLAUSE, REPORTED, Phrases, Statement
 from wakewatch.verdicts.prose import BLANK, Prose, Sentence
+from wakewatch.verdicts.reports import first_unrecognised
 
 _TROUBLE = (
     r"errors?|fail(s|ed|ing|ures?)?|exceptions?|crash(es|ed|ing)?|conflicts?|regressions?"
@@ -57,6 +57,7 @@ _DOUBT = Phrases(
     r"a?wait\w*|hold on|hang on|stand by|one (more|last|moment)|last (step|thing)|final step",
     r"triggered|kicked off|launched|(i|have) asked|expect|changes requested",
     r"later|tomorrow|soon|shortly|follow[ -]?up|the rest|the others?|another|subsequent\w*|then$",
+    r"again$",
     # It is only a part, or only so on a condition.
     r"but|however|(al)?though|except|apart from|aside from|other than|besides|modulo|minus",
     r"almost|nearly|most(ly)?|largely|basically|essentially|partial\w*|partly|half\w*",
@@ -64,9 +65,9 @@ _DOUBT = Phrases(
     r"(?P<some>\d+)( of (the )?| out of |/)(?!(?P=some)\b)\d+",
     r"\d\d?% (done|complete)|complete, \d\d?%|missing|lacks?|lacking|draft",
     r"so far|for now|once|until|unless|assuming|provided that|as soon as|whether",
-    r"subject to|locally",
+    r"subject to|locally|only|few|caveats?|by accident|accidentally",
     r"skip\w*|defer\w*|postpon\w+|stub\w*|placeholders?",
-    r"un(finished|tested|verified|committed|pushed)",
+    r"un(finished|tested|verified|committed|pushed)|(is|are) un(?!changed|affected)\w+ed",
     r"incomplete|(re-?open|revert|cancel|dequeu|disabl)\w*|roll(ed)? ?back|dry[ -]run|simulat\w+",
     # It is denied, unsure or taken back.
     r"not|no|never|nothing|none|nobody|cannot|unable|hardly|far from|instead",
@@ -75,19 +76,24 @@ _DOUBT = Phrases(
     rf"{REPORTED}|definition|goal|objective|^expected|template|someone else|previous(ly)?|earlier",
     unless=_HARMLESS,
 )
-_CONDITION = Phrases(r"if|when(ever)?|after|before|only|first|then", unless=_HARMLESS)
+_CONDITION = Phrases(r"if|when(ever)?|after|before|first|then", unless=_HARMLESS)
 _LEADING_CONDITION = Phrases(r"^(if|when|after|before|then)", unless=_HARMLESS)
 
 _CHANGE = Phrases(
     r"^(i (have )?)?(also )?(added|modified|changed|updated|replaced|removed|renamed|refactored"
     r"|rewrote|introduced|moved|extracted|corrected|implemented|fixed)",
+    rf"^((the )?(\w+|{BLANK})( \w+)? now|{BLANK}:( now)?) (adds|returns|uses|handles|accepts"
+    r"|supports|validates|checks|reads|rejects|raises)",
     r"^(this|that|the (fix|change|patch)) (ensures|prevents|avoids|allows|makes|keeps|lets|fixes)",
 )
 _ABOUT_THE_WORK = Phrases(
     r"i|we|me|us|you|but|however|(al)?though|yet|still|except|only \w+ of|so far|for now|todo",
     r"will|next|remain\w*|left|pending|rest|first|half|part\w*|some|most|stub\w*|placeholders?",
-    r"needs?|not (\w+ )?\w+ed|un\w+ed|\d+ of|now \w+ing|later|wait\w*|should|hope\w*|[,;] \w+ing",
+    r"needs?|not (\w+ )?\w+ed|un\w+ed|\d+ of|now \w+ing|later|wait\w*|should|hope\w*|accident\w*",
+    r"\w+, \w+ing|\w+; \w+",
 )
+_BARE = Phrases(r"^(ok(ay)?, |that is |it is )?(done|finished|completed?)")
+_PLAN = Phrases(r"first|then|after that|start(ing)? (with|by)|(step|phase|part) \d+|\d+ of \d+")
 _ASKING = Phrases(r"if|unless|once|please|let us|let me|not|cannot", unless=_HARMLESS)
 
 _ERROR = Phrases(
@@ -96,7 +102,8 @@ _ERROR = Phrases(
     r"abort\w*|kill(ed)?|hung|hangs?|out of memory|oom|not permitted",
     r"invalid (token|key|credentials)|unreachable|unavailable|not found|no such file|no space",
     r"(could|did|does|do) not (\w+ )?(work|pass|compile|build|start|run|connect|apply)|could not",
-    r"cannot|unable|stuck|blocked|(went|is) wrong|unsuccessful\w*|corrupt\w*",
+    r"cannot|unable|stuck|blocked|wrong|unsuccessful\w*|corrupt\w*|troubles?|r[au]n(ning)? into",
+    r"unfortunately|sadly|sorry|no luck|died|froze|blew up|mismatch\w*|snag",
     r"(is|are|went) (red|down)",
     r"rate[ -]limit(ed| exceeded| hit)|quota|expired|exit(ed)?( with)?( code| status)? [1-9]\d*",
     r"non-?zero|(http|status|returned|got|got a|with|with a) [45]\d\d|e(noent|acces|perm|conn\w+)",
@@ -115,18 +122,24 @@ _CLOSING_OFFER = re.compile(
 _ERROR_MARKS = re.compile("[\u274c\u26d4\u26a0\u2717\u2718\U0001f6a8\U0001f534]")
 
 
-def doubt(sentences: Sequence[Sentence], statement: Sentence) -> Sentence | None:
+def doubt(sentences: list[Sentence], statement: Statement) -> Sentence | None:
     """A sentence that leaves a step, or that limits, hedges or takes back the statement."""
     for sentence in sentences:
-        if sentence == statement:
+        if sentence == statement.sentence:
             plain, conditions = sentence.plain, _CONDITION
         else:
             plain, conditions = _without_behaviour(sentence.plain), _LEADING_CONDITION
         if _DOUBT.search(plain) or conditions.search(plain):
             return sentence
-    last = sentences[-1]
-    closes = last == statement or last.is_listed or REPORT.search(_HARMLESS.remove(last.plain))
-    return None if closes or _CHANGE.search(last.plain) else last
+    return first_unrecognised(
+        Sentence(it.said, _HARMLESS.remove(_without_behaviour(it.plain)))
+        for it in statement.sequel(sentences)
+    )
+
+
+def unfinished_plan(earlier: Prose, statement: Statement) -> Sentence | None:
+    """After "First the parser, then the docs", a bare "Done" may speak of the first step only."""
+    return _PLAN.first(earlier.sentences) if _BARE.search(statement.sentence.plain) else None
 
 
 def sign_of_error(message: Prose) -> Sentence | None:
@@ -139,7 +152,7 @@ def sign_of_error(message: Prose) -> Sentence | None:
 
 def leaves_it_to_others(message: Prose) -> bool:
     """Whether it asks for something, or makes its end depend on someone's consent."""
-    return message.asks or _ASKING.first(message.sentences) is not None
+    return bool(message.question or _ASKING.first(message.sentences))
 
 
 def without_closing_offer(text: str) -> str:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
-from wakewatch.verdicts.prose import BLANK, Sentence
+from wakewatch.verdicts.prose import Sentence
 
 CLAUSE = r"(?:^|(?<=[,;:] )|(?<=\()|(?<=\band )|(?<=\bso ))"
 """Where a clause may start."""
@@ -23,6 +24,22 @@ PAST = (
     r"|sent|got|took|went|met|left|gone|began|chose|brought)"
 )
 """A verb in the past."""
+
+_BREAK = re.compile(r"(?<=^~), |; |, (?=so |but )")
+
+
+class Statement(NamedTuple):
+    """Where a message says that the work is done, or that its author has stopped."""
+
+    sentence: Sentence
+    rest: str
+    """The plain words that follow it in that sentence."""
+
+    def sequel(self, sentences: list[Sentence]) -> list[Sentence]:
+        """All that is said from there on: the statement as a mark, then each further clause."""
+        clauses = _BREAK.split(f"~{self.rest}", maxsplit=1)
+        later = sentences[sentences.index(self.sentence) + 1 :]
+        return [*(Sentence(self.sentence.said, it) for it in clauses), *later]
 
 
 class Phrases:
@@ -49,13 +66,3 @@ class Phrases:
     def first(self, sentences: Iterable[Sentence]) -> Sentence | None:
         """The first sentence that holds one of the phrases."""
         return next((it for it in sentences if self.search(it.plain)), None)
-
-
-REPORT = Phrases(
-    rf"{PAST}|was|were|complete|pass(es|ing)?|green|clean(ly)?|works|match(es)?|succeeds?|success",
-    r"now \w+s|(is|are) (now )?(in|at|on|under|up|open|available|live|ready|correct|accurate)",
-    r"returns|covers|builds|handles|supports|contains|includes|uses|accepts|explains|describes",
-    r"thanks?|(good)?bye|cheers|enjoy|terminate|verdict|~|pr #\d+|^(closes|fixes|resolves|see)",
-    rf"^(\w+ ?\w*: )?({BLANK}|url|code)$",
-)
-"""The words tell what has happened or how things stand, where a plan or an order would not."""

@@ -103,9 +103,17 @@ class Prose:
         return self.sentences if self._own == self.text else _sentences(self.text, self.text)
 
     @property
-    def asks(self) -> bool:
-        """Whether the author asks a question anywhere."""
-        return _QUESTION.search(self._own) is not None
+    def question(self) -> str | None:
+        """The first question that the author asks."""
+        found = _QUESTION.search(self._own)
+        asking = (it for it in _SENTENCE.finditer(self._own) if found and it.end() > found.start())
+        return next((self.text[it.start() : it.end()] for it in asking), None)
+
+    @property
+    def ending(self) -> str:
+        """Its last sentence, or the last words of a long one."""
+        said = self.with_quotations[-1].said if self.with_quotations else self.text
+        return said if len(said) <= 100 else "\u2026" + said[-100:].split(maxsplit=1)[-1]
 
     @property
     def trails_off(self) -> bool:
@@ -134,9 +142,9 @@ class Prose:
 
 
 def excerpt(text: str, limit: int = 120) -> str:
-    """Text in quotation marks, on one line, without control characters or its final stop."""
+    """Text in quotation marks, on one line, without control characters or a sentence's stop."""
     line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
-    line = line.replace("**", "").lstrip("#-* ").rstrip(".!? ")
+    line = re.sub(r"[.!?]+(?=[\"')]? )", ";", line.replace("**", "").lstrip("#-* ").rstrip(".!? "))
     return f'"{line if len(line) <= limit else line[: limit - 1].rstrip() + chr(0x2026)}"'
 
 

@@ -1,7 +1,9 @@
 """Whether a message says that its author has stopped for good."""
 
-from wakewatch.verdicts.phrases import CLAUSE, END, PAST, REPORTED, Phrases
-from wakewatch.verdicts.prose import Prose, Sentence
+from itertools import pairwise
+
+from wakewatch.verdicts.phrases import CLAUSE, END, PAST, REPORTED, Phrases, Statement
+from wakewatch.verdicts.prose import BLANK, Prose, Sentence
 
 _SUBJECT = r"(i|we) (am |are |have |will |really |simply |therefore |now |still |also )*"
 _I = rf"({_SUBJECT}|{CLAUSE}(am |will )?)"
@@ -26,7 +28,8 @@ _TO_GO_ON = rf"({_THEN}|(?= (from|by|to (proceed|continue|resolve|fix|unblock|co
 # Each of these says by itself that the stop is final.
 _GIVES_UP = Phrases(
     rf"({_SUBJECT}{_FORCED}(give|given|gave)|{_I}giving) up"
-    rf"( on ({_TASK}|this|pr #\d+)| trying( to \w+ (this|it))?)?{_THEN}",
+    rf"( on ({_TASK}|this|it|(the|this) (merge|pr)|(pr|issue) #\d+)"
+    rf"| trying( to \w+ (this|it))?)?{_THEN}",
     rf"{_I}{_FORCED}(abort|abandon)(ing|ed)?( {_TASK}| task| the (run|session)){_THEN}",
     rf"({_SUBJECT}(was |were )?|{CLAUSE})({_CANNOT}|could not|failed to) "
     rf"(complete|finish|do|accomplish|fulfill?) ({_TASK}|task){_THEN}",
@@ -51,6 +54,7 @@ _HALTS = Phrases(
     rf"|{_I}(stopping|halting|aborting|terminating))"
     rf"( work( on {_TASK})?| execution| permanently)?{_THEN}",
     rf"{CLAUSE}({_TASK}|task) (has )?failed{_THEN}",
+    rf"{_SUBJECT}(at|hit|reached) (a dead end|an impasse){_THEN}",
     rf"{_I}not (be )?(retry(ing)?|try(ing)? again)",
 )
 # This is final only beside both such a cause and a call for a person.
@@ -60,14 +64,18 @@ _CANNOT_ACT = Phrases(
 _NEEDS_PERSON = Phrases(
     rf"{_PERSON} (\w+ ){{0,5}}?(must|needs? to|ha(s|ve) to)",
     rf"(needs?|requires?|without|until|unless|from|for) (a |an |the |some )?(\w+ )?{_PERSON}",
+    rf"only (a |an |the )?(\w+ )?{_PERSON} can",
     rf"your ({_HELP}|answer|confirmation|guidance)|manual(ly)?|by hand",
     r"(please|could you|can you) (\w+ )?(provide|grant|supply|give|add|set|fix|restore|approve"
     r"|resolve|advise|intervene|renew|rotate|share|update|clarify|contact|log in)",
     unless=Phrases(r"(no|not|without) (\w+ ){0,2}?(manual|human) \w+ (is )?(needed|required)"),
 )
-_LASTING = Phrases(
+_GRANTED_BY_PEOPLE = Phrases(
     r"credentials?|permissions?|access|rights|privileges|api key|(ssh|deploy|signing) key|token",
-    r"password|secrets?|licen[cs]e|approval|authori[sz]ation|authentication|denied|forbidden",
+    r"password|secrets?|licen[cs]e|approval|authori[sz]ation|authentication",
+)
+_LASTING = Phrases(
+    r"denied|forbidden",
     r"revoked|suspended|deleted|archived|removed|does not exist|no longer exists|read-only",
     r"fatal|unrecoverable|irrecoverabl[ey]|permanent(ly)?|impossible|corrupt(ed)?|no way",
     r"no (other |known )?(work-?arounds?|alternatives?|options?)|for good|disk is full|unreachable",
@@ -120,43 +128,75 @@ _PASSING = Phrases(
     r"|deploy\w*|download|install\w*|finish\w*|complet\w+|refresh\w*|comes back|is back)",
     unless=Phrases(r"not (a )?(temporary|transient)"),
 )
+# After the stop, each sentence must be one of these, or a cause or a call for a person.
+_EXPLAINS = Phrases(
+    r"not|no|none|nothing|neither|never|cannot|unable|without|only|beyond|outside|lacks?|needs?",
+    r"requires?|required|needed|fail\w*|errors?|crash\w*|conflict\w*|reject\w*|refus\w+|broken?",
+    r"blocked|gone|down|absent|expired|locked|closed|disabled|un(available|clear|resolv\w+)",
+    r"ambiguous|contradict\w*|bugs?|problems?",
+    r"same|every|tried|attempts?|tim(es?|ed) ?out|out of|too \w+",
+    r"sorry|apolog\w+|please|let me know|(once|when|after) you|done trying",
+    r"stop\w*|exit\w*|terminat\w+|abort\w*|escalat\w+|hand(ing|ed)",
+    r"contact|documented|left|posted|noted|saved|pushed|commented|reverted|labell?ed|verdict",
+    r"^(\w+ ){0,3}\w+:$|^(reason|cause|details|summary|status)",
+)
+_OTHER_SPEAKER = (
+    r"^(?!error|fatal|critical|blocked|fail|stop|abort|status|result|outcome|update|summary"
+    r"|conclusion|verdict|sorry|unrecoverable|reason|cause)\w+:(?! i )"
+)
+_TOOL_OUTPUT = Phrases(_OTHER_SPEAKER)
 _NOT_MEANT = Phrases(
     rf"{REPORTED}|if|in case|otherwise|whether|when(ever)?|before|might|may|maybe|perhaps|would",
     r"almost|nearly|probably|thought|tempted|print(s|ed)?|logs?|logged|shows?|returns?|message",
-    r"^(?!error|fatal|critical|blocked|fail|stop|abort|status|result|outcome|update|summary"
-    r"|conclusion|verdict|sorry|unrecoverable)\w+:(?! i )",
+    _OTHER_SPEAKER,
     r"^without|^note|required after|as (you )?(asked|requested)|for (you to |your )?review",
     unless=Phrases(r"would (not|require|need)|log in"),
 )
 
 
-def statement_of_stop(message: Prose) -> Sentence | None:
+def statement_of_stop(message: Prose) -> Statement | None:
     """The sentence that gives up, or that says that the author cannot go on without a person."""
     sentences = message.sentences
-    meant = [
-        sentence
-        for before, sentence in zip([None, *sentences], sentences, strict=False)
-        if not (_NOT_MEANT.search(sentence.plain) or sentence.said.endswith("?"))
-        and not (before and before.plain.endswith(":") and _NOT_MEANT.search(before.plain))
-    ]
-    if final := _GIVES_UP.first(meant):
-        return final
-    causes = _NEEDS_PERSON.first(sentences), _LASTING.first(sentences)
-    halt = _HALTS.first(meant) if any(causes) else None
-    return halt or (_CANNOT_ACT.first(meant) if all(causes) else None)
+    meant = [it for before, it in pairwise([None, *sentences]) if it and _is_meant(it, before)]
+    lasts = _LASTING.first(sentences) or _GRANTED_BY_PEOPLE.first(sentences)
+    causes = _NEEDS_PERSON.first(sentences), lasts
+    for form, is_final in ((_GIVES_UP, True), (_HALTS, any(causes)), (_CANNOT_ACT, all(causes))):
+        for sentence in meant if is_final else ():
+            if found := form.search(sentence.plain):
+                return Statement(sentence, sentence.plain[found.end() :])
+    return None
 
 
-def sign_of_going_on(message: Prose, stop: Sentence) -> Sentence | None:
-    """A sentence that retries, works around the trouble, expects it to pass, or acts after all."""
+def sign_of_going_on(message: Prose, stop: Statement) -> Sentence | None:
+    """A sentence that retries, expects the trouble to pass, or does more than explain the stop."""
     sentences = message.sentences
-    found = _GIVES_UP.search(stop.plain) or _HALTS.search(stop.plain)
-    found = found or _CANNOT_ACT.search(stop.plain)
-    rest = Sentence(stop.said, f"~{stop.plain[found.end() if found else 0 :]}")
-    after = [rest, *(it for it in sentences[sentences.index(stop) + 1 :] if not it.is_listed)]
-    return _GOES_ON.first(sentences) or _PASSING.first(sentences) or _ACTS.first(after)
+    rest, *later = stop.sequel(sentences)
+    later = [it for it in later if it.said == rest.said or not it.is_listed]
+    return (
+        _GOES_ON.first(sentences)
+        or _PASSING.first(sentences)
+        or _ACTS.first([rest, *later])
+        or next((it for it in later if not _explains(it.plain)), None)
+    )
 
 
 def asks_only_for_help(message: Prose) -> bool:
     """Whether each question in it asks a person to do something, and offers no way on."""
     questions = [it for it in message.sentences if "?" in it.said]
     return all(_NEEDS_PERSON.search(it.plain) for it in questions)
+
+
+def _is_meant(sentence: Sentence, before: Sentence | None) -> bool:
+    """Not so of a question, a supposition, or the next words of something quoted without marks."""
+    if _NOT_MEANT.search(sentence.plain) or sentence.said.endswith("?"):
+        return False
+    if before is None:
+        return True
+    if before.plain.endswith(":"):
+        return not _NOT_MEANT.search(before.plain)
+    return sentence.plain.startswith("i ") or not _TOOL_OUTPUT.search(before.plain)
+
+
+def _explains(plain: str) -> bool:
+    forms = _EXPLAINS, _LASTING, _NEEDS_PERSON, _GIVES_UP, _HALTS
+    return plain == BLANK or any(form.search(plain) for form in forms)

@@ -78,31 +78,36 @@ def _first_tier(session: Session, role: Role) -> Answer:
         return Answer("escalate", f"The last message is over {MAX_MESSAGE:,} characters long.")
     last = Prose(text)
     if last.trails_off:
-        return Answer("escalate", "The last message ends in an ellipsis.")
-    if last.asks:
-        return Answer("escalate", "The last message asks a question.")
+        return Answer("escalate", f"The last message ends in an ellipsis: {excerpt(last.ending)}.")
+    if question := last.question:
+        return Answer("escalate", f"The last message asks a question: {excerpt(question)}.")
     if last.is_cut_off:
-        return Answer("escalate", f"The last message may be cut off at {excerpt(text[-40:])}.")
+        return Answer("escalate", f"The last message may be cut off at {excerpt(last.ending)}.")
     return _read(last, earlier, role)
 
 
 def _read(last: Prose, earlier: list[str], role: Role) -> Answer:
     done = completion.statement_of_completion(last, role)
     if stop := stops.statement_of_stop(last):
-        if other := done or stops.sign_of_going_on(last, stop):
+        if other := done.sentence if done else stops.sign_of_going_on(last, stop):
             return Answer("escalate", f"The stop may not be final, given {excerpt(other.said)}.")
-        return Answer("errored", f"The session stopped for good, saying {excerpt(stop.said)}.")
+        said = excerpt(stop.sentence.said)
+        return Answer("errored", f"The session stopped for good, saying {said}.")
     deed = DEEDS[role.done_when]
     if not done:
-        return Answer("escalate", f"The last message says neither that {deed} nor that it gave up.")
+        ending = excerpt(last.ending)
+        return Answer("escalate", f"It says neither that {deed} nor that it gave up: {ending}.")
     if doubt := doubts.doubt(completion.sentences_for(last, role), done):
         return Answer("escalate", f"Work may be left, given {excerpt(doubt.said)}.")
     if any(len(text) > MAX_MESSAGE for text in earlier):
         return Answer("escalate", f"An earlier message is over {MAX_MESSAGE:,} characters long.")
-    for message in (last, *map(Prose, earlier)):
+    before = [Prose(text) for text in earlier]
+    if before and (plan := doubts.unfinished_plan(before[-1], done)):
+        return Answer("escalate", f"Only a step may be done, given {excerpt(plan.said)}.")
+    for message in (last, *before):
         if error := doubts.sign_of_error(message):
             return Answer("escalate", f"There is a sign of an error in {excerpt(error.said)}.")
-    return Answer("finished", f"The session says that {deed}: {excerpt(done.said)}.")
+    return Answer("finished", f"The session says that {deed}: {excerpt(done.sentence.said)}.")
 
 
 def _second_tier(session: Session, role: Role, first: Answer, may_settle: bool) -> Answer:
@@ -133,7 +138,7 @@ def _read_as_final(texts: list[str], role: Role) -> Answer | None:
     answer = _read(last, earlier, role)
     if answer.verdict == "errored" and stops.asks_only_for_help(last):
         return answer
-    if answer.verdict == "finished" and not last.asks:
+    if answer.verdict == "finished" and not last.question:
         return answer
     if role.done_when != "task" or not text.rstrip().endswith(f"\n{_SIGN_OFF}"):
         return None

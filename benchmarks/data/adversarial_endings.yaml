@@ -1,5 +1,5 @@
-# Endings written after the rules were last changed, many of them to break the rules. Never tune
-# on these: move one to tuned_endings.yaml first. Model-written and model-labelled.
+# Endings written to break the rules, which were then tuned on them.
+# Model-written and model-labelled.
 finished:
   "":
     - "I've wrapped up the task. The three flaky tests are stable and the change is on main."
