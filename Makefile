@@ -8,6 +8,9 @@ JOBS ?= 3
 ARGS ?=
 TABLES ?= ../shared/paperclip/recording
 INSTALL = -m pip install --quiet --disable-pip-version-check
+PINNED = $(BIN)/python $(INSTALL) --constraint constraints.txt --editable $(1) || { \
+	echo "The pinned versions cannot be installed here. Trying without constraints.txt."; \
+	$(BIN)/python $(INSTALL) --editable $(1); }
 
 .PHONY: help demo test lint soak bench generated recording constraints
 
@@ -19,7 +22,7 @@ demo: $(VENV)/.run ## Judge a recorded fleet on a real Kafka (ARGS=--live for a 
 
 test: $(VENV)/.dev ## Run every test (ARGS go to pytest)
 	@tools/system-packages || echo "Tests that need those packages will be skipped."
-	@$(BIN)/python -m tests.support.paperclip || echo "Tests that need Paperclip will be skipped."
+	@$(BIN)/python -m tests.support.paperclip >/dev/null || echo "Tests that need Paperclip will be skipped."
 	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and layers
@@ -41,10 +44,10 @@ recording: $(VENV)/.run ## Convert the demo's recording again, from the tables i
 	$(BIN)/wakewatch paperclip convert $(TABLES) > $(VENV)/recording.jsonl
 	gzip -9nc $(VENV)/recording.jsonl > streams/wakewatch/replay/demo/recording.jsonl.gz
 
-constraints: ## Pin the newest versions that pyproject.toml allows
-	rm -rf build/pins && $(PYTHON) -m venv build/pins
-	build/pins/bin/python $(INSTALL) --editable '.[dev]'
-	build/pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+constraints: | $(BIN)/python ## Pin the newest versions allowed, for every Python and platform
+	@$(BIN)/python $(INSTALL) uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --upgrade --universal \
+		--python-version 3.11 --no-annotate --no-header --output-file constraints.txt
 
 $(BIN)/python:
 	@test -n "$(PYTHON)" || { echo "wakewatch needs Python 3.11 or newer. Try: make PYTHON=/path/to/python"; exit 1; }
@@ -52,12 +55,12 @@ $(BIN)/python:
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing wakewatch into $(VENV)"
-	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable .
+	@$(call PINNED,.)
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing wakewatch and its development tools into $(VENV)"
-	@$(BIN)/python $(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@$(call PINNED,'.[dev]')
 	@touch $@ $(VENV)/.run
 
 # Quix Streams holds pydantic and confluent-kafka back, so the contenders have a venv of their own.

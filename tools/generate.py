@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tools.dashboards import dashboards
 from tools.metrics_reference import metrics_reference
 from tools.settings_reference import settings_reference
 from wakewatch_schemas.specification import documents
@@ -15,6 +16,7 @@ def generated() -> dict[str, str]:
     return {
         "docs/settings.md": settings_reference(),
         "docs/metrics.md": metrics_reference(),
+        **dashboards(),
         **{
             f"schemas/spec/{name}": json.dumps(document, indent=2) + "\n"
             for name, document in documents().items()
