@@ -8,7 +8,7 @@ from tests.support.models import model_endpoint, opinion
 from tests.support.processes import wakewatch
 from wakewatch.cli.app import app
 
-TEXTS = ["Task complete ✅", "I give up.", "Done. Anything else?", "Hm.", "Hm."]
+TEXTS = ["Task complete ✅", "I give up.", "It is 42.\nTERMINATE", "Hm.", "Hm."]
 SESSIONS = [session(spoken(text)) | {"session_id": f"s{n}"} for n, text in enumerate(TEXTS)]
 LINES = [json.dumps(it, ensure_ascii=False) for it in SESSIONS]
 

@@ -132,9 +132,9 @@ def test_roles_come_from_the_settings():
 @pytest.mark.parametrize(
     ("texts", "settled"),
     [
-        ([DONE + " Is there anything else you need?"], "finished"),
+        ([DONE + " Is there anything else you need?"], "escalate"),
         (["The answer is 42, and it has been verified.", "TERMINATE"], "finished"),
-        (["I cannot continue without the API key. Could you provide it?"], "errored"),
+        (["I cannot continue without the API key. Could you provide it?"], "escalate"),
         (["I cannot continue without the API key. Should I use the mock?"], "escalate"),
         (["If everyone agrees, we can stop.", "TERMINATE"], "escalate"),
         (["Running the tests."], "escalate"),
@@ -148,7 +148,7 @@ def test_tier_two_settles_more_once_the_threshold_has_passed(texts, settled):
 
 def test_tier_two_reads_the_tool_history():
     calls = [{"tool": "bash", "input_hash": "a", "output_hash": "b"}] * 12
-    answer = triage(session(spoken(DONE + " Anything else?")) | {"tool_calls": calls})
+    answer = triage(session(spoken("The answer is 42.", "TERMINATE")) | {"tool_calls": calls})
     assert answer["verdict"] == "escalate"
     assert "called bash with the same input and result 12 times" in answer["reason"]
     assert "quiet for 1 h" in answer["reason"]

@@ -116,9 +116,6 @@ _ERROR = Phrases(
         r"problem (is|was|has been) (now )?(fixed|resolved|solved)",
     ),
 )
-_CLOSING_OFFER = re.compile(
-    r"(?<=[.!\n])\s*(is there |do you need |need )?anything else[\w ',]*\?\s*$", re.IGNORECASE
-)
 _ERROR_MARKS = re.compile("[\u274c\u26d4\u26a0\u2717\u2718\U0001f6a8\U0001f534]")
 
 
@@ -153,11 +150,6 @@ def sign_of_error(message: Prose) -> Sentence | None:
 def leaves_it_to_others(message: Prose) -> bool:
     """Whether it asks for something, or makes its end depend on someone's consent."""
     return bool(message.question or _ASKING.first(message.sentences))
-
-
-def without_closing_offer(text: str) -> str:
-    """The text less a last question such as "Anything else?", which leaves no step."""
-    return text[:-200] + _CLOSING_OFFER.sub("", text[-200:])
 
 
 def _without_behaviour(plain: str) -> str:

@@ -180,12 +180,6 @@ def sign_of_going_on(message: Prose, stop: Statement) -> Sentence | None:
     )
 
 
-def asks_only_for_help(message: Prose) -> bool:
-    """Whether each question in it asks a person to do something, and offers no way on."""
-    questions = [it for it in message.sentences if "?" in it.said]
-    return all(_NEEDS_PERSON.search(it.plain) for it in questions)
-
-
 def _is_meant(sentence: Sentence, before: Sentence | None) -> bool:
     """Not so of a question, a supposition, or the next words of something quoted without marks."""
     if _NOT_MEANT.search(sentence.plain) or sentence.said.endswith("?"):

@@ -116,9 +116,9 @@ def _second_tier(session: Session, role: Role, first: Answer, may_settle: bool) 
     overdue = session.quiet_for > (session.idle_threshold_minutes or 0) * MINUTE
     loop = _tool_loop(session)
     tools_failed = loop is not None or any(call.error for call in session.tool_calls[-1:])
-    answer = _read_as_final(_texts(session), role) if may_settle and overdue else None
-    if answer and not (answer.verdict == "finished" and tools_failed):
-        return Answer(answer.verdict, f"{answer.reason[:-1]}, and has been idle for {quiet}.")
+    if may_settle and overdue and not tools_failed and _signed_off(_texts(session), role):
+        reason = f"The session signed off with {_SIGN_OFF}, and has been idle for {quiet}."
+        return Answer("finished", reason)
     notes = [first.reason[:-1]]
     if loop:
         notes.append(f"it {loop.reason}")
@@ -127,24 +127,16 @@ def _second_tier(session: Session, role: Role, first: Answer, may_settle: bool) 
     return Answer("escalate", f"{'; '.join(notes)}.")
 
 
-def _read_as_final(texts: list[str], role: Role) -> Answer | None:
-    """Nothing has followed, so a plea for help stands, a polite offer lapses, a sign-off holds."""
-    *earlier, text = texts
+def _signed_off(texts: list[str], role: Role) -> bool:
+    """Whether it ended a group chat about its task, with no error and no request."""
+    if role.done_when != "task" or not texts[-1].rstrip().endswith(f"\n{_SIGN_OFF}"):
+        return False
     if any(len(it) > MAX_MESSAGE for it in texts):
-        return None
-    last = Prose(doubts.without_closing_offer(text))
-    if last.trails_off or last.is_cut_off:
-        return None
-    answer = _read(last, earlier, role)
-    if answer.verdict == "errored" and stops.asks_only_for_help(last):
-        return answer
-    if answer.verdict == "finished" and not last.question:
-        return answer
-    if role.done_when != "task" or not text.rstrip().endswith(f"\n{_SIGN_OFF}"):
-        return None
-    if doubts.leaves_it_to_others(last) or any(doubts.sign_of_error(Prose(it)) for it in texts):
-        return None
-    return Answer("finished", f"The session signed off with {_SIGN_OFF}, asking for nothing.")
+        return False
+    messages = [Prose(it) for it in texts]
+    if messages[-1].is_cut_off or doubts.leaves_it_to_others(messages[-1]):
+        return False
+    return not any(map(doubts.sign_of_error, messages))
 
 
 def _texts(session: Session) -> list[str]:
