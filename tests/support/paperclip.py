@@ -21,8 +21,8 @@ from tests.support.processes import eventually, free_port
 
 NODE_NEEDED = {"2026.824.1": 20, "2026.916.1": 24}
 RELEASE = os.environ.get("WAKEWATCH_TEST_PAPERCLIP", "2026.824.1")
-LOOPS = RELEASE == "2026.824.1"
-"""Whether the release retries without end. Later ones block the issue and go quiet."""
+RUNS_OUTLIVE_HAND_OFFS = RELEASE == "2026.824.1"
+"""Later releases cancel an issue's run when it is reassigned."""
 PERSON = "local-board"
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wakewatch-tests"
@@ -55,7 +55,7 @@ class Company:
         ]
 
     def give(self, agent_id, title="Some work"):
-        """The identifier of a new issue, whose first run is on its way."""
+        """The identifier of an issue whose first run is on its way. Titles must differ."""
         issue = self.call("POST", f"/companies/{self.id}/issues", title=title, status="todo")
         self.call("PATCH", f"/issues/{issue['id']}", assigneeAgentId=agent_id)
         return issue["identifier"]

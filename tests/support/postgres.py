@@ -41,9 +41,9 @@ class Postgres:
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c max_connections=200"
         self._run("pg_ctl", "start", "--wait", "--timeout=120", "--log=log", "-o", options)
 
-    def stop(self):
+    def stop(self, mode="fast"):
         if (self._folder / "data" / "postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "--wait", "--timeout=120", "--mode=fast")
+            self._run("pg_ctl", "stop", "--wait", "--timeout=120", f"--mode={mode}")
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments, "--pgdata=data"]
@@ -67,4 +67,4 @@ def postgres():
         try:
             yield server
         finally:
-            server.stop()
+            server.stop("immediate")

@@ -18,6 +18,7 @@ def schema_server():
 def grant(owner_url):
     with psycopg.connect(owner_url) as connection:
         connection.execute("create role reader login")
+        connection.execute("alter role reader set timezone = 'Asia/Kolkata'")
         connection.execute(wakewatch("paperclip", "grants", "reader", check=True).stdout)
 
 

@@ -1,11 +1,14 @@
 import os
 import subprocess
+from itertools import chain
 
 import pytest
 
 from tests.support.paperclip_story import Story
 from wakewatch.platforms.paperclip import commits
-from wakewatch.platforms.paperclip.rows import Agent, Rows, Run
+from wakewatch.platforms.paperclip.mapping import Mapping
+from wakewatch.platforms.paperclip.memory import CompanyMemory
+from wakewatch.platforms.paperclip.rows import Agent, Issue, Rows, Run, Wake
 from wakewatch.settings.paperclip import PaperclipSettings
 
 
@@ -49,6 +52,23 @@ async def test_only_commits_that_change_a_file_during_the_run_count(repository):
         repository.commit(at, text)
     assert await repository.found() == [120, 200]
     assert await repository.found(commits=False) == []
+
+
+async def test_an_agent_that_is_throttled_because_it_only_commits_is_in_no_loop(repository):
+    story, throttle = repository.story, {"requestedReason": "issue_continuation_needed"}
+    issue, context = story.issue(), {"paperclipWorkspace": {"cwd": str(repository.folder)}}
+    rows = Rows("ACM", story.at(0), story.at(999), issues=[Issue(**issue)])
+    for start in (100, 300):
+        rows.runs.append(Run(**story.run(issue, start, until=start + 50, context=context)))
+        wake = story.wake(
+            issue, start + 80, "issue_rewake_throttled", None, {"heartbeatSkip": throttle}
+        )
+        rows.wakes.append(Wake(**wake))
+    repository.commit(120, "by the first run only")
+    rows.commits = await commits.Workspaces(PaperclipSettings()).commits_of(rows)
+    events = list(chain(*Mapping(CompanyMemory("ACM", story.start), "").read(rows)))
+    assert [it.kind for it in events if it.type == "issue.progress"] == ["commit"]
+    assert [it.recovery for it in events if it.type == "agent.wakeup"] == [False, True]
 
 
 async def test_an_agents_folder_can_be_named_in_the_settings(repository, tmp_path):

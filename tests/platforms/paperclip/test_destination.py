@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.support.paperclip import PERSON
+from tests.support.paperclip import PERSON, RUNS_OUTLIVE_HAND_OFFS
 from tests.support.processes import eventually, free_port
 from wakewatch.destination import NeedsPerson, Notice, NotNeeded, Refused, TryAgain
 from wakewatch.platforms.paperclip import checks
@@ -76,6 +76,8 @@ def command(kind, identifier, **more):
 
 def grabbed(company, paperclip):
     """An agent, and its issue, whose live run takes the issue back from any person."""
+    if not RUNS_OUTLIVE_HAND_OFFS:
+        pytest.skip("this release cancels the run itself")
     agent = company.hire("grabber")
     issue = company.give(agent)
     eventually((paperclip.folder / f"{company.prefix}-grabber/started").exists)

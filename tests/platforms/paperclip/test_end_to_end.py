@@ -106,6 +106,7 @@ def test_an_issue_left_with_no_run_is_requeued_and_finishes(company, up):
     agent = company.hire("until_requeued")
     supervised = """
         supervisor = {stage = "named", act_on = ["stranded"], interval = "2s", patience = "5s"}
+        rules.stranded.escalate_after = "5s"
     """
     with up(supervised) as until:
         issue = company.give(agent)

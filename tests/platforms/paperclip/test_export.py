@@ -31,6 +31,7 @@ def test_the_recordings_escalations_are_its_stuck_issues(shared):
         ("issues.jsonl", lambda text: text.replace("\n", "\r\n\r\n").encode("utf-8-sig")),
         ("issues.jsonl", lambda text: text.encode("utf-16")),
         ("Issues.JSON", lambda text: ("[\n" + ",\n".join(text.splitlines()) + "\n]").encode()),
+        ("issues.jsonl", lambda text: text.replace("09:00:00+00:00", "14:30:00+05:30").encode()),
         ("issues.jsonl.gz", lambda text: gzip.compress(text.encode())),
         ("issues.jsonl", lambda text: text.replace("02T", "02 ").replace("+00:00", "+00").encode()),
     ],
@@ -55,7 +56,11 @@ def test_a_bad_row_is_named_and_the_rest_are_converted(folder):
     assert done.stdout.count("run.finished") == 1
 
 
-def test_a_missing_table_is_named(folder):
+def test_an_empty_or_missing_table_is_named(folder):
+    (folder / "issues.jsonl").write_text("")
+    problems = []
+    assert convert(folder, "", problems.append) == []
+    assert "issues.jsonl: no issue of company" in problems[0]
     (folder / "activity_log.jsonl").unlink()
     with pytest.raises(UserError, match=r"has no activity_log\.jsonl"):
         convert(folder, "", pytest.fail)

@@ -7,7 +7,7 @@ Paperclip's own indexes over a short span, or fetches by id: its cost follows wh
 import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import psycopg
@@ -84,7 +84,7 @@ class Database:
         """The database's time. Inside the block, every query sees the tables as they were then."""
         async with self.connection.transaction():
             await self.connection.execute("set local statement_timeout = '60s'")
-            yield (await self.ask("select now()"))[0]["now"]
+            yield (await self.ask("select now()"))[0]["now"].astimezone(UTC)
 
     async def companies(self, names: Collection[str], strictly: bool = False) -> dict[str, str]:
         """The fleet of each wanted company that has issues, by id.
@@ -102,7 +102,7 @@ class Database:
         """When the company's first issue was made."""
         query = "select min(created_at) from issues where company_id = %(company)s"
         first: datetime | None = (await self.ask(query, company=company))[0]["min"]
-        return first
+        return first.astimezone(UTC) if first else None
 
     async def writers(self) -> set[str]:
         """The transactions that have written to the tables and not yet committed."""

@@ -55,6 +55,8 @@ def convert(folder: Path, site: str, complain: Complain) -> list[Event]:
             getattr(companies[row.company_id], name).append(row)
     events: list[Event] = []
     for company_id, rows in companies.items():
+        if rows.runs and not rows.issues:
+            complain(f"{files[Issue]}: no issue of company {company_id}, so its runs are left out")
         identifiers = (row.identifier for row in rows.issues if row.identifier)
         rows.fleet = fleet_of(company_id, next(identifiers, None))
         events += chain.from_iterable(Mapping(CompanyMemory(rows.fleet, EARLIEST), site).read(rows))

@@ -149,7 +149,7 @@ class Mapping:
         yield Wakeup(
             **self._envelope(fact.subject, fact) | {"agent_id": wake.agent_id},
             reason=reason and reason[:200],
-            recovery=source != "human" and wakes.is_recovery(wake),
+            recovery=source != "human" and wakes.is_recovery(wake, issue.committed),
             source=source,
             outcome=wakes.outcome_of(wake),
         )

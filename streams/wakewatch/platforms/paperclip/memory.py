@@ -33,6 +33,8 @@ class IssueMemory(msgspec.Struct):
     """Runs to read again by id, since their rows change in place."""
     executing: set[str] = msgspec.field(default_factory=set)
     last_finish: datetime | None = None
+    committed: bool = False
+    """Whether the latest run made a commit."""
     our_comment: str | None = None
 
 

@@ -7,13 +7,22 @@ ever selected, which keeps `agents.adapter_config` and its secrets out of this p
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+)
 
-from wakewatch_schemas.fields import Time, read_time
+from wakewatch_schemas import fields
 
+Time = Annotated[fields.Time, AfterValidator(lambda moment: moment.astimezone(UTC))]
 Key = Annotated[str, BeforeValidator(str)]
 Word = Annotated[str, BeforeValidator(lambda value: str(value).strip().lower())]
 
@@ -21,7 +30,7 @@ Word = Annotated[str, BeforeValidator(lambda value: str(value).strip().lower())]
 def moment_in(value: object) -> datetime | None:
     """The time in a piece of JSON, if that is what it holds."""
     with suppress(ValueError):
-        return read_time(value) if value else None
+        return fields.read_time(value).astimezone(UTC) if value else None
     return None
 
 

@@ -65,9 +65,12 @@ def follow(fact: Fact, issue: IssueMemory) -> None:
             standing.retry_at = None
         case Kind.STARTED:
             issue.executing.add(run.id)
+            issue.committed = False
             if run.checked_out:  # Paperclip's own checkout, which it does not log
                 standing.check_out(run.agent_id)
                 standing.asked = False
+        case Kind.COMMIT:
+            issue.committed = True
         case Kind.FINISHED if run.started_at:
             issue.executing.discard(run.id)
             issue.last_finish = fact.at

@@ -35,6 +35,7 @@ SCHEDULED = frozenset(
 """A clock asked: a timer, a monitor, or a turn at something that was in use."""
 
 _MERGED = "issue_execution_same_name"
+_THROTTLED = "issue_rewake_throttled"
 _DEFERRED = ("issue_execution_deferred", "issue_execution_promoted")
 
 
@@ -43,8 +44,14 @@ def reason_of(wake: Wake) -> str | None:
     return wake.deferred_reason or wake.skipped_reason or wake.reason
 
 
-def is_recovery(wake: Wake) -> bool:
-    """A wake that was merged into a live run has lost its reason, but still names a retry."""
+def is_recovery(wake: Wake, after_commit: bool) -> bool:
+    """A wake that was merged into a live run has lost its reason, but still names a retry.
+
+    Paperclip cannot see commits, so it throttles an agent that only commits, and records a skipped
+    wake at every tick meanwhile. Those are one continuation waiting for its turn, and no loop.
+    """
+    if after_commit and wake.reason == _THROTTLED:
+        return False
     return reason_of(wake) in RECOVERY or (wake.reason == _MERGED and bool(wake.retry_of))
 
 
