@@ -109,7 +109,7 @@ def test_changing_a_setting_keeps_an_incident_and_pages_nobody(tables):
     story = Story()
     story.laps(3, wake={"recovery": True})
     restart(story, **tables)
-    story.wait("6h")
+    story.wait("50m")
     assert (len(story.raised), story.resolutions) == (1, [])
     story.progress()
     story.wait("1s")
@@ -142,3 +142,14 @@ def test_replaced_timers_neither_fire_nor_pile_up():
         timers.set(b"key", float(due))
     assert len(timers._heap) < 2000
     assert [timers.pop(1e9), timers.pop(1e9)] == [(1.0, b"key"), None]
+
+
+def test_incidents_still_end_in_their_time_after_a_change_of_settings():
+    story = Story()
+    story.laps(3, "AB", wake={"recovery": True})
+    story.tell("run.usage", "C", run_id="r", cost_usd=60)
+    story.wait("1m")
+    story.update("A", status="closed")
+    restart(story, rules={"churn": {"runs": 7}})
+    story.wait("25h")
+    assert story.resolutions == ["closed", "recovered", "expired"]

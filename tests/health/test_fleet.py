@@ -32,7 +32,9 @@ def test_failures_must_share_their_code():
 def test_issues_that_finished_before_the_trouble_do_not_hide_it():
     story = Story()
     story.laps(1, MANY)
-    story.wait("1m")
+    for issue in MANY:
+        story.update(issue, status="closed")
+    story.wait("5m")
     story.fail(6, "ABC")
     assert story.causes == [(None, "outage")]
 
@@ -129,7 +131,7 @@ def test_an_agent_that_also_succeeds_is_not_at_fault():
         story.fail(1, "AB", code=f"code-{lap}", agent="bo")
         story.laps(1, "D", agent="bo", wake={"source": "timer"})
         story.fail(1, "C", code=f"code-{lap}", agent="bo")
-    story.wait("1m")
+    story.wait("6m")
     assert story.causes == [(issue, "crash_loop") for issue in "ABC"]
 
 
@@ -207,3 +209,79 @@ def test_failures_while_a_data_source_is_down_are_grouped_under_it():
     story.laps(1, "AB")
     story.wait("1d")
     assert (story.of("escalation.resolved")[0].issue_ids, len(story.raised)) == (["A", "B"], 2)
+
+
+def test_three_fast_loops_among_issues_with_short_runs_are_no_outage():
+    story = Story()
+    story.laps(1, MANY[:12], lasting="5s")
+    story.wait("3m")
+    story.fail(5, "ABC", lasting="2s")
+    story.wait("1m")
+    assert story.causes == [(issue, "crash_loop") for issue in "ABC"]
+
+
+def test_an_outage_of_part_of_the_fleet_stays_one_incident():
+    story = Story()
+    for gap in [1, 3, 3, 20, 30, 3]:
+        story.fail(1, "ABCDE", code="429", wake=RETRY, agent="bo", lasting="5s")
+        story.laps(gap, "Z", lasting="3m", wake={"source": "timer"}, agent="bo")
+    assert (story.causes, story.resolutions) == ([(None, "rate_limited")], [])
+
+
+def test_an_outage_ends_when_others_succeed_though_its_issues_are_never_retried():
+    story = Story()
+    story.fail(2, "ABCD")
+    for issue in "ABCD":
+        story.update(issue, status="stranded")
+    story.wait("40m")
+    story.laps(1, "Z")
+    story.wait("40m")
+    assert story.resolutions == ["recovered"]
+    assert story.causes[1:] == [(issue, "stranded") for issue in "ABCD"]
+
+
+def test_one_restart_is_not_the_agents_fault():
+    story = Story()
+    story.fail(1, "ABCDEF", agent="bo")
+    story.wait("3h")
+    assert story.causes == [(issue, "dropped") for issue in "ABCDEF"]
+
+
+def test_an_agent_that_fails_on_one_issue_after_another():
+    story = Story()
+    for issue in "ABCDEFG":
+        story.fail(1, issue, agent="bo")
+    story.wait("3h")
+    assert story.causes == [(None, "agent_failing")]
+
+
+def test_a_healthy_queue_is_no_storm():
+    story = Story()
+    for issue in MANY:
+        story.wake(issue, agent_id="bo")
+    story.wake("Z")
+    story.laps(8, lasting="20m", agent="bo", wake={"source": "timer"})
+    assert story.causes == [("Z", "never_started")]
+
+
+def test_what_was_forgiven_sets_neither_cause_nor_severity():
+    story = Story()
+    story.fail(8, "ABCD", wake=RETRY)
+    story.laps(1, "ABCD", wake=RETRY)
+    story.wait("10m")
+    story.start("A")
+    story.laps(3, "B", wake=RETRY)
+    story.wait("3h")
+    assert [alarm[:3] for alarm in story.alarms[1:]] == [
+        ("B", "recovery_loop", "medium"),
+        ("A", "silent_run", "medium"),
+    ]
+
+
+def test_a_second_wave_of_silence_is_a_second_incident():
+    story = Story()
+    for wave in (MANY[:6], MANY[6:12]):
+        for issue in wave:
+            story.start(issue)
+        story.wait("1d")
+    assert [(it.scope, it.issue_total) for it in story.raised] == [("fleet", 6)] * 2

@@ -85,12 +85,13 @@ def test_the_cause_is_not_gone_while_the_last_run_failed(story):
     assert (story.resolutions, story.health()) == (["expired"], ("untracked", None))
 
 
-def test_a_loop_that_closes_and_reopens_faster_than_it_settles():
+@pytest.mark.parametrize("closed_for", ["5s", "3m"])
+def test_a_loop_that_closes_its_issue_before_it_can_settle(closed_for):
     story = Story()
     for _ in range(10):
-        story.laps(lasting="5s", wake={"recovery": True})
+        story.laps(lasting="10s", wake={"recovery": True})
         story.update(status="closed", by="agent")
-        story.wait("5s")
+        story.wait(closed_for)
         story.update(status="open")
     assert len({raised.incident_id for raised in story.raised}) == 1
 

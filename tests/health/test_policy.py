@@ -263,3 +263,23 @@ def test_the_same_issue_id_in_two_fleets_is_two_issues():
     story.wake(recovery=True, fleet="two")
     story.wait("5m")
     assert not story.raised
+
+
+def test_progress_that_lands_just_after_a_run_does_not_undo_its_end():
+    story = Story()
+    story.fail(1, "AB")
+    story.update("B", status="stranded")
+    story.wait("3s")
+    story.progress("A")
+    story.progress("B")
+    story.wait("3h")
+    assert story.causes == [("B", "stranded"), ("A", "dropped")]
+
+
+def test_a_wake_stamped_just_before_its_assignment_expects_a_run():
+    story = Story()
+    story.update(assignee="none")
+    story.wake()
+    story.update(assignee="agent")
+    story.wait("3h")
+    assert story.causes == [("A", "never_started")]

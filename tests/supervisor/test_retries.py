@@ -289,3 +289,11 @@ def test_a_storm_throttles():
     story.laps(3, [f"I{number}" for number in range(30)], wake={"recovery": True})
     story.wait("5m")
     assert [(it.cause, it.max_parallel) for it in story.of("command")] == [("storm", 15)]
+
+
+def test_no_remedy_is_sent_under_a_live_run():
+    story = Story(supervisor=ACTING)
+    story.laps(verdict="BLOCKED", blocked_reason="lane_soak_gated")
+    story.laps(lasting="20m")
+    story.wait("1h")
+    assert not story.of("command")

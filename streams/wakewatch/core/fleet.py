@@ -63,13 +63,13 @@ class FleetStage:
     @property
     def open_incidents(self) -> Counter[tuple[str, str]]:
         """The incidents that people have been told of, by cause and severity."""
-        fleets = self._view.tagged(Group, "open")
+        fleets = self._view.tagged(Group, groups.OPEN)
         issues = [case.raised for case in self._view.tagged(Case, "open") if case.raised]
         return Counter((it.cause, it.severity) for some in (fleets, issues) for it in some)
 
     def fleet_incidents(self) -> list[EscalationRaised]:
         """The open incidents of the fleet, with every issue that has been listed by now."""
-        return [groups.raised(group) for group in self._view.tagged(Group, "open")]
+        return [groups.raised(group) for group in self._view.tagged(Group, groups.OPEN)]
 
     def restore(self, key: bytes, stored: bytes) -> None:
         """Take in a stored record. One that other settings judged is due for another look."""
@@ -156,7 +156,6 @@ class FleetStage:
         elif isinstance(record, Agent):
             self._review_agent(record, moment)
         elif isinstance(record, Group):
-            view.retag(record, ["open"])
             if review := _GROUP_REVIEWS.get(record.kind):
                 review(view, record, moment)
         else:

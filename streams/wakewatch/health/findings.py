@@ -21,6 +21,8 @@ class Finding:
     basis: float = NEVER
     """The time of the oldest fact that it needs."""
     run_id: str | None = None
+    high_basis: float = NEVER
+    """The same, for its being `high`."""
 
 
 Check = Callable[[Issue, Rules, Moment], Finding | None]

@@ -22,7 +22,8 @@ def start_afresh(
     if rules.policy == "default":
         issue.counts.drop(at)
     break_streak(issue, at)
-    if (last := issue.last) and last.at <= at:
+    # Progress that lands just after a run is that run's own, and does not undo how it ended.
+    if (last := issue.last) and last.at + (rules.settle if by == "progress" else 0.0) <= at:
         issue.last = Ending(last.run_id, last.at, last.status, last.agent_id)
     if issue.wanted_since is not None:
         issue.wanted_since = now
@@ -40,7 +41,8 @@ def break_streak(issue: Issue, at: float) -> None:
 
 def _end_incident(issue: Issue, by: Literal["progress", "human"], at: float) -> None:
     incident = issue.incident
-    if incident and incident.charge and at < incident.charge.basis:
+    charge = incident.charge if incident else None
+    if charge and at < (charge.newest or charge).basis:
         return  # it came late, and what has happened since is charge enough
     issue.settling = {name: since for name, since in issue.settling.items() if name == "backstop"}
     if incident and incident.backstop:

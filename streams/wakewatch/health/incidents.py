@@ -24,11 +24,11 @@ def review_incident(
     issue: Issue, findings: list[Finding], limit: Finding | None, rules: Rules, moment: Moment
 ) -> None:
     """Bring the incident in line with the policy's findings and the backstop's."""
-    if issue.incident and issue.incident.frozen:
-        return
     escalating = [finding for finding in findings if finding.severity]
     if not (escalating or limit or issue.incident or issue.settling):
         return
+    if (incident := issue.incident) and incident.settings != issue.settings:
+        incident.settings, incident.kept = issue.settings, not escalating
     _review_charge(issue, escalating, rules, moment)
     _review_backstop(issue, limit, rules, moment)
     if incident := issue.incident:
@@ -38,33 +38,37 @@ def review_incident(
 
 
 def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment: Moment) -> None:
-    standing = issue.incident.charge if issue.incident else None
+    incident = issue.incident
+    standing = incident.charge if incident else None
+    if not escalating:
+        withdraw(issue, "charge", "high")
     if not (escalating and issue.tracked):
-        # A loop that closes and reopens every few seconds must still get to settle.
-        if not escalating or moment.passed(issue.tracked_changed + rules.settle):
-            withdraw(issue, "charge", "high")
-        if issue.incident:
-            issue.incident.charge = None
+        if incident:
+            incident.charge = None
         return
-    if issue.incident:
-        issue.incident.calm_since = None
     worst = max(escalating, key=lambda finding: finding.severity == "high")
-    severity: Severity = worst.severity or "medium"
+    was_high = standing is not None and standing.severity == "high"
+    high = worst.severity == "high" and (was_high or not (incident and incident.frozen))
     if standing is None:
-        if not settled(issue, "charge", rules, moment):
+        # Settling goes on while the issue is closed, or a loop that closes it each lap never would.
+        issue.settling.setdefault("charge", moment.now)
+        reopened = issue.tracked_changed + min(rules.wake_slack, rules.settle)
+        if not (moment.passed(reopened) and settled(issue, "charge", rules, moment)):
             return
-    elif severity == "medium" or standing.severity == "high":
+    elif was_high or not high:
         withdraw(issue, "high")
-    elif not settled(issue, "high", rules, moment):
-        severity = "medium"
+    else:
+        high = settled(issue, "high", rules, moment)
     incident = _opened(issue, moment)
-    incident.charge = _charge(worst, severity, max(finding.basis for finding in escalating))
-    incident.cause = worst.cause
+    incident.cause, incident.calm_since = worst.cause, None
+    incident.charge = _charge(worst, "high" if high else "medium", worst.basis)
+    if (newest := max(escalating, key=lambda finding: finding.basis)).basis > worst.basis:
+        incident.charge.newest = _charge(newest, "medium", newest.basis)
 
 
 def _review_backstop(issue: Issue, limit: Finding | None, rules: Rules, moment: Moment) -> None:
     standing = issue.incident.backstop if issue.incident else None
-    severity = limit.severity if limit else None
+    severity = limit.severity if limit and not (issue.incident and issue.incident.frozen) else None
     if not (limit and severity) or (standing and standing.severity in (severity, "high")):
         withdraw(issue, "backstop")
     elif settled(issue, "backstop", rules, moment):
@@ -80,7 +84,8 @@ def _review_backstop(issue: Issue, limit: Finding | None, rules: Rules, moment: 
 def _stayed_calm(issue: Issue, incident: Incident, rules: Rules, moment: Moment) -> bool:
     still_failing = issue.tracked and issue.last is not None and issue.last.failure is not None
     returning = issue.tracked and "charge" in issue.settling
-    if incident.charge or still_failing or returning or issue.runs:
+    kept = issue.tracked and incident.frozen and incident.kept
+    if incident.charge or still_failing or returning or kept or issue.runs:
         incident.calm_since = None
         return False
     if incident.calm_since is None:
@@ -97,9 +102,10 @@ def _resolution(issue: Issue, incident: Incident) -> Resolution:
 def _opened(issue: Issue, moment: Moment) -> Incident:
     if issue.incident is None:
         name = derived_id(issue.fleet, issue.issue_id, "incident", moment.now, str(issue.signals))
-        issue.incident = Incident(name)
+        issue.incident = Incident(name, settings=issue.settings)
     return issue.incident
 
 
 def _charge(finding: Finding, severity: Severity, basis: float) -> Charge:
-    return Charge(finding.cause or "", severity, finding.reason or "", basis, finding.run_id)
+    cause, reason = finding.cause or "", finding.reason or ""
+    return Charge(cause, severity, reason, basis, finding.run_id, finding.high_basis)

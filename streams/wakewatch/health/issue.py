@@ -92,7 +92,10 @@ class Incident(Stored):
     backstop: Charge | None = None
     calm_since: float | None = None
     frozen: bool = False
-    """The settings have changed, and nothing has happened since."""
+    """The settings have changed, and nothing has happened since, so it may not rise."""
+    kept: bool = False
+    """Its cause went with that change, so while it is frozen it may not end either."""
+    settings: int = 0
 
 
 class Unreported(Stored):

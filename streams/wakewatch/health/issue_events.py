@@ -58,13 +58,14 @@ def on_wakeup(issue: Issue, wake: Wakeup, at: float, now: float, rules: Rules) -
         if recovery:
             tally.add(issue.counts.recovery_wakes, at)
     if wake.outcome == "accepted":
-        _expect_run(issue, wake.source in ("human", "timer"), at, now, rules)
+        _expect_run(issue, wake, at, now, rules)
 
 
-def _expect_run(issue: Issue, asked: bool, at: float, now: float, rules: Rules) -> None:
+def _expect_run(issue: Issue, wake: Wakeup, at: float, now: float, rules: Rules) -> None:
+    asked = wake.source in ("human", "timer")
     # Producers' clocks differ, and a wake may come late: its run can be here already.
     for run in issue.started:
-        if run.started_at is not None and run.started_at >= at - rules.clock_slack:
+        if run.started_at is not None and run.started_at >= at - rules.wake_slack:
             run.excused |= asked
             issue.asked |= asked and run.started_at < at
             return
@@ -73,8 +74,8 @@ def _expect_run(issue: Issue, asked: bool, at: float, now: float, rules: Rules) 
             tally.remove_first_after(issue.counts.unasked_runs, at)
         return
     issue.asked |= asked
-    planned = issue.wait is not None and (issue.wait.until or 0.0) > now and not asked
-    if issue.wanted_since is None and issue.tracked and not planned:
+    planned = wake.source == "system" and issue.wait is not None and (issue.wait.until or 0) > now
+    if not planned and (issue.wanted_since is None or not issue.tracked):
         issue.wanted_since = now
 
 
@@ -104,7 +105,10 @@ def on_update(issue: Issue, update: IssueUpdated, at: float, now: float, rules: 
             handed_back = at >= issue.held_since + rules.hand_back_after
             issue.held_since = None
     if issue.tracked != was_tracked:
-        issue.tracked_changed, issue.wanted_since = now, None
+        issue.tracked_changed = now
+        # The wake for an assignment or a reopening may be stamped just before it.
+        if not (issue.tracked and (issue.wanted_since or 0.0) >= now - rules.wake_slack):
+            issue.wanted_since = None
     if handed_back or (update.by == "human" and not handed_off):
         start_afresh(issue, "human", at, now, rules)
 

@@ -39,7 +39,7 @@ def recovery_loop(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
         f"The platform has woken the agent {plural(wakes, 'time')} to retry this issue, and "
         "nothing was delivered; unblock it, or close it if the work is done."
     )
-    return Finding("zombie", "recovery_loop", reason, _severity(wakes, rule.high_wakes), basis)
+    return _counted("recovery_loop", reason, basis, futile, rule.high_wakes)
 
 
 def crash_loop(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
@@ -54,8 +54,7 @@ def crash_loop(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
     provider = failure.provider if failure else None
     how = f" ({spell_failure(failure)})" if failure else ""
     reason = f"The last {plural(runs, 'run')} failed{how}; {_ADVICE[provider]}."
-    severity = _severity(runs, rule.high_runs)
-    return Finding("zombie", provider or "crash_loop", reason, severity, basis)
+    return _counted(provider or "crash_loop", reason, basis, issue.streak, rule.high_runs)
 
 
 def churn(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
@@ -68,8 +67,9 @@ def churn(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
         f"{plural(runs, 'run')} that no person or timer asked for finished and delivered nothing; "
         "find what keeps waking the agent."
     )
-    severity = _severity(runs, rule.high_runs) if rules.sends_progress else None
-    return Finding("zombie", "churn", reason, severity, basis)
+    if not rules.sends_progress:
+        return Finding("zombie", "churn", reason)
+    return _counted("churn", reason, basis, unasked, rule.high_runs)
 
 
 def tool_loop(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
@@ -137,9 +137,10 @@ def stranded(issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
     rule = rules.stranded
     if issue.status != "stranded" or issue.runs or not rule.enabled:
         return None
-    touched = issue.fresh_by if issue.fresh_at > issue.changed_at["status"] else None
-    if touched == "progress":
-        return None
+    stranded_at = issue.changed_at["status"]
+    if (issue.last_progress or stranded_at) > stranded_at + rules.settle:
+        return None  # not the last run's work landing late: someone has got it going again
+    touched = issue.fresh_by == "human" and issue.fresh_at > stranded_at
     since = max(issue.status_since, issue.idle_since, issue.fresh_at, issue.tracked_changed)
     if not moment.passed(since + (rule.after_person if touched else rule.escalate_after)):
         return None
@@ -215,8 +216,10 @@ def _reached(counted: Tally, threshold: int, rules: Rules, moment: Moment) -> fl
     return None if basis is None or moment.passed(basis + rules.window) else basis
 
 
-def _severity(count: int, high: int) -> Severity:
-    return "high" if count >= high else "medium"
+def _counted(cause: str, reason: str, basis: float, counted: Tally, high: int) -> Finding:
+    if (high_basis := tally.reached_since(counted, high)) is None:
+        return Finding("zombie", cause, reason, "medium", basis)
+    return Finding("zombie", cause, reason, "high", basis, high_basis=high_basis)
 
 
 def _quiet(cause: str, told: str, since: float, rule: QuietRule, moment: Moment) -> Finding | None:

@@ -65,6 +65,10 @@ class Charge(Stored):
     basis: float = NEVER
     """It would stand even if everything before this time were forgiven."""
     run_id: str | None = None
+    high_basis: float = NEVER
+    """The same, for its being `high`."""
+    newest: "Charge | None" = None
+    """Another charge that holds, and rests on later facts."""
 
 
 class Trouble(Stored):

@@ -189,7 +189,9 @@ class Rules(Section):
     hand_back_after: Duration = 5 * MINUTE
     """How long a person must have held an issue for its return to be a fresh start."""
     clock_slack: Duration = 30.0
-    """How much earlier than its wake, or than the end of a wait, the run for it may start."""
+    """How much earlier than the end of a wait the run for it may start."""
+    wake_slack: Duration = 5.0
+    """How far out of order a wake may be with its run, or with the update that goes with it."""
     backstop_quiet: Duration = HOUR
     """How long with no spend and no run ends a backstop's incident."""
     forget_closed_after: Duration = 7 * DAY

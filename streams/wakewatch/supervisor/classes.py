@@ -154,11 +154,10 @@ def classify(case: Case, classes: tuple[FailureClass, ...]) -> FailureClass:
 
 
 def _matches(signature: FailureClass, case: Case) -> bool:
-    trouble = case.standing.trouble.kind if case.standing.trouble else None
     names = (case.issue_id, case.labels.identifier, case.labels.title)
     if signature.issue and not any(_found(signature.issue, name) for name in names if name):
         return False
-    if signature.trouble and (signature.trouble != trouble or case.failure):
+    if signature.trouble and (signature.trouble != case.trouble or case.failure):
         return False
     asks_of_failure = signature.model_fields_set & _OF_A_FAILURE
     return _matches_failure(signature, case.failure) if case.failure else not asks_of_failure

@@ -10,7 +10,7 @@ from wakewatch.health.moment import Moment, as_datetime, derived_id
 from wakewatch.health.signals import Charge, Ending, Standing
 from wakewatch.settings.supervisor import SupervisorSettings
 from wakewatch.supervisor import audit, classes, memory, throttle
-from wakewatch.supervisor.plans import Plan, plan, tries_made
+from wakewatch.supervisor.plans import Plan, mendable_since, plan, tries_made
 from wakewatch_schemas import IssueCommand
 from wakewatch_schemas.outputs import IssueCommandType
 
@@ -72,7 +72,7 @@ class Supervisor:
             planned is not None
             and planned.step in ("requeue", "wait")
             and self._settings.acts_on(planned.name)
-            and not moment.passed(trouble.since + self._settings.hold_at_most)
+            and not moment.passed(mendable_since(case) + self._settings.hold_at_most)
         )
 
     def remembers(self, case: Case, moment: Moment) -> bool:
@@ -91,28 +91,27 @@ class Supervisor:
         for case in cases:
             if case.tries and view.now >= case.tries.last_at + settings.spacing:
                 self._give_up_waiting(case)
+        plans = [(case, it) for case in cases if (it := plan(view, case, settings, self._classes))]
         budget = settings.actions_per_pass
-        for case in sorted(cases, key=self._priority):
-            if (planned := plan(view, case, settings, self._classes)) is None:
-                continue
-            if planned.step not in _COMMANDS:
-                self._note(case, planned)
-            elif budget:
+        for case, planned in sorted(plans, key=lambda pair: self._priority(*pair)):
+            if planned.step in _COMMANDS and not budget:
+                planned = Plan("wait", planned.name, "This pass has taken its actions.")
+            elif planned.step in _COMMANDS:  # the one before may have been the probe, or the trial
+                planned = plan(view, case, settings, self._classes) or planned
+            if planned.step in _COMMANDS:
                 budget -= 1
                 self._command(case, planned)
             else:
-                self._note(case, Plan("wait", planned.name, "This pass has taken its actions."))
+                self._note(case, planned)
 
     def _give_up_waiting(self, case: Case) -> None:
         if case.tries and case.tries.awaited and case.standing.running_since is None:
             memory.settle(self._view, case, False, "No run followed.", self._settings)
             self._view.touch(case)
 
-    def _priority(self, case: Case) -> tuple[bool, int, float]:
-        planned = plan(self._view, case, self._settings, self._classes)
-        name = planned.name if planned else ""
-        since = case.standing.trouble.since if case.standing.trouble else 0.0
-        return not self._settings.acts_on(name), tries_made(case, name, self._settings), since
+    def _priority(self, case: Case, planned: Plan) -> tuple[bool, int, float]:
+        tried = tries_made(case, planned.name, self._settings)
+        return not self._settings.acts_on(planned.name), tried, mendable_since(case)
 
     def _note(self, case: Case, planned: Plan) -> None:
         """A decision to send no command. It is audited once, however many passes it stands for."""

@@ -6,11 +6,11 @@ from typing import Literal
 from wakewatch.health import tally
 from wakewatch.health.findings import plural, spell_failure
 from wakewatch.health.fleet import groups
-from wakewatch.health.fleet.holds import queued_behind
+from wakewatch.health.fleet.queues import is_queued
 from wakewatch.health.fleet.records import SHARED_FAILURES, Case, Group, Tries
 from wakewatch.health.fleet.sources import switched_off
 from wakewatch.health.fleet.view import View
-from wakewatch.health.moment import Moment
+from wakewatch.health.moment import NEVER, Moment
 from wakewatch.health.signals import Trouble
 from wakewatch.settings.supervisor import FailureClass, SupervisorSettings
 from wakewatch.supervisor.classes import SHARED, classify
@@ -45,14 +45,24 @@ def plan(
         return None
     elif trouble.kind == "blocked":
         wanted = _limited(view, case, _unblock(view, case), settings.attempts, settings)
+        if objection := _persons_doing(case, trouble, settings.acts_on("blocked")):
+            wanted = Plan("leave", "blocked", objection)
+        elif wanted.step != "leave" and case.standing.running_since is not None:
+            wanted = Plan("wait", "blocked", "Another run is live.")
     else:
         wanted = _retry(view, case, trouble, settings, classes)
     if wanted.step != "leave" and switched_off(view):
         wanted = Plan("hold", wanted.name, "The kill switch is engaged.")
-    since = case.to_abort.basis if case.to_abort else trouble.since if trouble else view.now
-    if wanted.step == "hold" and view.now >= since + settings.remember:
-        return Plan("leave", wanted.name, "It has been held for so long that a retry is stale.")
+    if wanted.step != "leave" and view.now >= mendable_since(case) + settings.remember:
+        return Plan("leave", wanted.name, "It has been lying for so long that a retry is stale.")
     return wanted
+
+
+def mendable_since(case: Case) -> float:
+    """When the trouble began, or when the incident of the fleet that explained it ended."""
+    trouble = case.standing.trouble
+    since = case.to_abort.basis if case.to_abort else trouble.since if trouble else NEVER
+    return max(since, case.pardon.granted) if case.pardon else since
 
 
 def tries_made(case: Case, name: str, settings: SupervisorSettings) -> int:
@@ -95,8 +105,7 @@ def _retry(
         return Plan(found.policy, found.name, _with_failure(case, found.why))
 
     wanted = Plan("requeue", found.name, found.why)
-    unstarted = trouble.kind == "never_started"
-    if unstarted and queued_behind(view, case, view.rules_of(case), Moment(view.now)):
+    if is_queued(view, case, Moment(view.now)):
         return Plan("hold", found.name, "Its agent is working through a queue.")
     if view.now < max(trouble.since, case.ended) + settings.patience:
         wanted = Plan("wait", found.name, "The platform's own recovery has its turn first.")
@@ -142,7 +151,7 @@ def _during_incident(
     """While the fleet has an incident, only a probe goes out, until runs succeed again."""
     own = view.find(Group, case.group)
     group = own or view.group("outage", case.fleet) or view.group("source_silent", case.fleet)
-    if group is None or (group.kind in SHARED_FAILURES and group.recovering_since is not None):
+    if group is None or (group.kind in SHARED_FAILURES and group.mending):
         return wanted
     may_probe = (
         group is own

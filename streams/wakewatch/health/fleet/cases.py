@@ -61,6 +61,7 @@ def _note_activity(
         agent.stopped_at = view.now
         if succeeded:
             agent.succeeded_at = fleet.succeeded_at = view.now
+            agent.rounds = 0
 
 
 def _still_belongs(view: View, case: Case) -> bool:

@@ -1,7 +1,7 @@
 """Telling people about one issue: raised once, again only to rise, and resolved once."""
 
 from wakewatch.health.findings import spell_failure
-from wakewatch.health.fleet.holds import is_held
+from wakewatch.health.fleet.holds import after_pardon, is_held
 from wakewatch.health.fleet.records import Case, Raised
 from wakewatch.health.fleet.view import View
 from wakewatch.health.issue import MAX_TEXT, as_evidence
@@ -21,7 +21,7 @@ def escalate(view: View, case: Case, retrying: bool, moment: Moment) -> None:
     was_high = raised is not None and raised.severity == "high"
     was_handed_off = raised is not None and raised.action == "hand_off"
 
-    charge = case.plea if case.plea and not raised else standing.charge
+    charge = case.plea if case.plea and not raised else after_pardon(case)
     if charge is None:
         case.waiting_since = None
     elif was_handed_off and (was_high or charge.severity == "medium"):

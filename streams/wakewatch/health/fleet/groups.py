@@ -12,6 +12,9 @@ from wakewatch.health.signals import Counted
 from wakewatch_schemas import EscalationRaised, EscalationResolved
 from wakewatch_schemas.outputs import MAX_LISTED_ISSUES, Resolution
 
+OPEN = "open groups"
+"""The tag of every incident of the fleet."""
+
 _MAX_LISTED_BYTES = 200_000
 
 
@@ -21,6 +24,7 @@ def start(view: View, kind: GroupKind, fleet: str, subject: str | None = None) -
     group = view.edit(Group, name_of("group", kind, scope, subject).encode(), fleet)
     group.kind, group.subject, group.cause = kind, subject, kind
     group.opened = group.began = group.last_joined = view.now
+    view.retag(group, [OPEN])
     return group
 
 

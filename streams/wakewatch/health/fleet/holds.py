@@ -1,8 +1,10 @@
 """Why an issue's escalation may be held back. The backstop's never is."""
 
+from msgspec.structs import replace
+
 from wakewatch.health.fleet import groups, outages, silences, storms
+from wakewatch.health.fleet.queues import is_queued
 from wakewatch.health.fleet.records import SHARED_FAILURES, Case, Group, Pardon
-from wakewatch.health.fleet.tags import tag
 from wakewatch.health.fleet.view import View
 from wakewatch.health.moment import Moment
 from wakewatch.health.signals import Charge
@@ -22,7 +24,7 @@ def is_held(view: View, case: Case, charge: Charge, retrying: bool, moment: Mome
     if (
         _explained(view, case, charge)
         or (case.pardon and _pardoned(case, case.pardon, charge, rules, moment))
-        or (charge.cause == "never_started" and queued_behind(view, case, rules, moment))
+        or (charge.cause == "never_started" and is_queued(view, case, moment))
         or (retrying and charge.cause in QUIET_CAUSES)
         or _waits_for_outage(view, case, rules, moment)
     ):
@@ -32,15 +34,15 @@ def is_held(view: View, case: Case, charge: Charge, retrying: bool, moment: Mome
     return _explained(view, case, charge)
 
 
-def queued_behind(view: View, case: Case, rules: Rules, moment: Moment) -> bool:
-    """Whether the issue's agent has lately been busy with something else."""
-    if not rules.queue.enabled:
-        return False
-    agent_id = case.standing.agent_id
-    busy = view.keys(tag("busy", case.fleet, agent_id))
-    # While the agent is busy its last run ends no earlier than now, so look again in due course.
-    free_since = moment.now if busy else view.agent(case.fleet, agent_id).stopped_at
-    return not moment.passed(free_since + rules.never_started.escalate_after)
+def after_pardon(case: Case) -> Charge | None:
+    """The issue's charge, resting as far as it can on what has not been forgiven."""
+    charge, pardon = case.standing.charge, case.pardon
+    if charge is None or pardon is None or not pardon.failures:
+        return charge
+    if charge.basis <= pardon.through and charge.newest:
+        quiet = charge.newest.cause in QUIET_CAUSES
+        charge = charge.newest if quiet or charge.newest.basis > pardon.through else charge
+    return replace(charge, severity="medium") if charge.high_basis <= pardon.through else charge
 
 
 def _look_for_company(view: View, case: Case, charge: Charge, rules: Rules) -> None:
@@ -49,8 +51,6 @@ def _look_for_company(view: View, case: Case, charge: Charge, rules: Rules) -> N
         groups.join(view, unheard, case)
     elif charge.cause == "silent_run":
         silences.detect(view, case, rules)
-    elif not outages.may_be_beginning(view, case, rules):
-        outages.detect_failing_agent(view, case, rules)
 
 
 def _explained(view: View, case: Case, charge: Charge) -> bool:
@@ -69,7 +69,8 @@ def _pardoned(case: Case, pardon: Pardon, charge: Charge, rules: Rules, moment: 
         return not moment.passed(pardon.earned_since + rules.settle)
     pardon.earned_since = None
     lying = charge.cause in QUIET_CAUSES or (case.failure and case.standing.running_since is None)
-    return not (lying and moment.passed(max(pardon.granted, case.ended) + pardon.grace))
+    grace = rules.stranded.escalate_after if case.trouble == "stranded" else pardon.grace
+    return not (lying and moment.passed(max(pardon.granted, case.ended) + grace))
 
 
 def _waits_for_outage(view: View, case: Case, rules: Rules, moment: Moment) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import field
 
 from wakewatch.health.moment import NEVER
-from wakewatch.health.signals import Charge, Counted, Failure, Labels, Standing, Stored
+from wakewatch.health.signals import Charge, Counted, Failure, Labels, Standing, Stored, TroubleKind
 from wakewatch.health.tally import Tally
 from wakewatch_schemas.outputs import Action, Severity
 
@@ -98,6 +98,11 @@ class Case(Indexed, tag="case"):
         return self.standing.last.failure if self.standing.last else None
 
     @property
+    def trouble(self) -> TroubleKind | None:
+        """The kind of trouble that it is in, which the supervisor might mend."""
+        return self.standing.trouble.kind if self.standing.trouble else None
+
+    @property
     def ended(self) -> float:
         """When its last run ended."""
         return self.standing.last.at if self.standing.last else NEVER
@@ -129,8 +134,17 @@ class Group(Indexed, tag="group"):
     last_joined: float = NEVER
     recovering_since: float | None = None
     successes: int = 0
-    """Since then."""
+    """Members that have succeeded since then."""
+    relapses: int = 0
+    """Issues that have failed since then."""
+    partial: bool = False
+    """Other issues have been succeeding all along, so their success proves little."""
     probed_at: float = NEVER
+
+    @property
+    def mending(self) -> bool:
+        """Whether there is good reason to think that the members would succeed now."""
+        return self.recovering_since is not None and (self.successes > 0 or not self.partial)
 
 
 class Purse(Stored):
@@ -147,6 +161,9 @@ class Agent(Indexed, tag="agent"):
 
     stopped_at: float = NEVER
     succeeded_at: float = NEVER
+    failed_at: float = NEVER
+    rounds: int = 0
+    """Failures since its last success. Runs that failed side by side count as one."""
     purse: Purse = field(default_factory=Purse)
 
 

@@ -15,10 +15,11 @@ def detect(view: View, case: Case, rules: Rules) -> None:
     silent = tag("silent", case.fleet)
     if since is None or silent not in case.tags:
         return
-    if group := view.group("mass_silence", case.fleet):
-        if abs(since - group.began) <= rule.window:
+    for group in view.tagged(Group, groups.OPEN):
+        same_wave = abs(since - group.began) <= rule.window
+        if (group.kind, group.fleet) == ("mass_silence", case.fleet) and same_wave:
             groups.join(view, group, case)
-        return
+            return
     running = len(view.keys(tag("running", case.fleet)))
     enough = max(rule.issues, rule.share * running)
     if len(view.keys(silent)) < enough:
@@ -30,7 +31,7 @@ def detect(view: View, case: Case, rules: Rules) -> None:
     ]
     if len(together) < enough:
         return
-    group = groups.start(view, "mass_silence", case.fleet)
+    group = groups.start(view, "mass_silence", case.fleet, f"{since:.0f}")
     group.began = since
     when = f"{as_datetime(since):%H:%M} UTC"
     runs = plural(len(together), "run")
@@ -46,9 +47,9 @@ def detect(view: View, case: Case, rules: Rules) -> None:
 
 
 def review(view: View, group: Group, moment: Moment) -> None:
-    """End the incident once most of its runs have been back, or over, for a while."""
+    """End the incident once half of its runs have been back, or over, for a while."""
     rules = view.rules(group.fleet)
-    if 2 * groups.size(view, group) >= group.total:
+    if 2 * groups.size(view, group) > group.total:
         group.recovering_since = None
         return
     group.recovering_since = group.recovering_since or view.now

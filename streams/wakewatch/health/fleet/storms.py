@@ -3,6 +3,7 @@
 from wakewatch.health import tally
 from wakewatch.health.findings import plural
 from wakewatch.health.fleet import groups
+from wakewatch.health.fleet.queues import is_queued
 from wakewatch.health.fleet.records import Case, Group
 from wakewatch.health.fleet.tags import tag
 from wakewatch.health.fleet.view import View
@@ -24,14 +25,17 @@ def detect(view: View, case: Case, rules: Rules) -> None:
     recent = view.fleet(case.fleet).escalations
     tally.drop(recent, view.now - rule.window)
     tally.add(recent, view.now)
-    settling = tag("settling", case.fleet)
-    count = tally.count(recent) + len(view.keys(settling))
-    if count < max(rule.issues, rule.share * len(view.keys(tag("running", case.fleet)))):
+    enough = max(rule.issues, rule.share * len(view.keys(tag("running", case.fleet))))
+    settling = tag("settling", case.fleet, case.trouble)
+    if tally.count(recent) + len(view.keys(settling)) < enough:
         return
     if group := view.group("storm", case.fleet):
         groups.join(view, group, case)
         return
-    cases = [case, *view.tagged(Case, settling)]
+    coming = [it for it in view.tagged(Case, settling) if not is_queued(view, it, Moment(view.now))]
+    cases, count = [case, *coming], tally.count(recent) + len(coming)
+    if count < enough:
+        return
     tally.add(recent, view.now, len(cases) - 1)
     cause = case.standing.charge.cause if case.standing.charge else "unknown"
     reason = (

@@ -1,7 +1,7 @@
 """The sets of issues that the fleet's rules ask about. Each issue's record lists those it is in."""
 
 from wakewatch.health.fleet.records import Case
-from wakewatch.health.moment import Moment
+from wakewatch.health.moment import NEVER, Moment
 from wakewatch.settings.rules import Rules
 
 
@@ -12,13 +12,13 @@ def tag(name: str, scope: str, detail: str | None = None) -> str:
     |------------|-------------|--------|--------------------------------------------------|
     | `running`  | fleet       |        | have a started run                               |
     | `busy`     | fleet       | agent  | have one, with that agent                        |
-    | `ran`      | fleet       |        | ended one within the outage window               |
+    | `active`   | fleet       |        | have one, or ended one within the outage window  |
     | `failed`   | fleet       | code   | last failed that way, within the window          |
     | `refailed` | fleet       | code   | have done so often enough to count for an outage |
     | `failing`  | fleet       | agent  | last failed with that agent, however long ago    |
     | `needs`    | data source |        | last failed while using it, within the window    |
     | `silent`   | fleet       |        | have a silent run, and no incident yet           |
-    | `settling` | fleet       |        | are about to be escalated                        |
+    | `settling` | fleet       | kind   | are about to be escalated, in that trouble       |
     | `member`   | group's key |        | that incident explains                           |
     """
     return f"{name}:{len(scope)}:{scope}:{detail or ''}"
@@ -31,8 +31,10 @@ def tags_of(case: Case, rules: Rules, moment: Moment) -> list[str]:
     if standing.running_since is not None:
         tags += [tag("running", fleet), tag("busy", fleet, standing.agent_id)]
     recent = last is not None and not moment.passed(last.at + rules.outage.window)
-    if recent:
-        tags.append(tag("ran", fleet))
+    # An issue that is finished cannot share in what comes later, so it stops counting sooner.
+    counts = recent and not (standing.left and moment.passed(case.ended + rules.outage.patience))
+    if counts or standing.running_since is not None:
+        tags.append(tag("active", fleet))
     if case.group:
         tags.append(tag("member", case.group.decode()))
     if standing.left or rules.policy == "classic":
@@ -49,8 +51,9 @@ def tags_of(case: Case, rules: Rules, moment: Moment) -> list[str]:
             if last.failure.repeats >= rules.outage.failures:
                 tags.append(tag("refailed", fleet, last.failure.code))
     if not (case.raised or case.group):
-        if standing.silent_since is not None and rules.mass_silence.enabled and not case.pardon:
+        pardoned_until = case.pardon.through if case.pardon else NEVER
+        if (standing.silent_since or NEVER) > pardoned_until and rules.mass_silence.enabled:
             tags.append(tag("silent", fleet))
-        if standing.settling and rules.storm.enabled:
-            tags.append(tag("settling", fleet))
+        if standing.settling and rules.storm.enabled and not case.pardon:
+            tags.append(tag("settling", fleet, case.trouble))
     return tags
