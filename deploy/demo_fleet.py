@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from uuid import uuid4
 
 import httpx
 
@@ -10,13 +11,13 @@ from wakewatch.replay.demo.simulation import simulated_events
 
 
 def main(url: str, token: str) -> None:
-    """Ids are this run's own, so that after a restart no event passes for a repeat."""
+    """Ids are random, so that after a restart no event passes for a repeat."""
     start = int(time.time())
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     with httpx.Client(base_url=url, headers=headers, timeout=30, trust_env=False) as ingest:
         for event in simulated_events(start, seed=start):
             time.sleep(max(0, event.time.timestamp() - time.time()))
-            body = event.model_copy(update={"id": f"{start}-{event.id}"}).to_json()
+            body = event.model_copy(update={"id": uuid4().hex}).to_json()
             ingest.post("/v1/events", content=body).raise_for_status()
 
 

@@ -78,13 +78,13 @@ tests:
       - {series: 'wakewatch_clock_lag_seconds{stage="issues", instance="b"}', values: 0x9 0+60x30}
       - {series: wakewatch_supervisor_last_pass_timestamp_seconds, values: 0+60x9 600x30}
     alert_rule_test:
-      - {alertname: WakewatchEscalationsDelayed, eval_time: 13m}
+      - {alertname: WakewatchEscalationsDelayed, eval_time: 14m}
       - alertname: WakewatchEscalationsDelayed
-        eval_time: 14m
+        eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: Escalations are delayed by 4m 0s
+              summary: Escalations are delayed by 5m 0s
               description: >-
                 They wait for the slowest partition, which is stuck, has no worker or has a backlog.
                 Check Kafka, then each worker's clock lag on the processor dashboard.
@@ -103,6 +103,16 @@ tests:
           - {labels: '{alertname="WakewatchEscalationsDelayed"}', value: 1}
           - {labels: '{alertname="WakewatchWorkerBehind"}', value: 1}
           - {labels: '{alertname="WakewatchSupervisorSilent"}', value: 1}
+
+  - name: a worker that crashes every other minute, and never catches up
+    interval: 1m
+    input_series:
+      - {series: 'wakewatch_clock_lag_seconds{stage="fleet"}', values: 90 stale 210 stale 330 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples:
+          - {labels: '{alertname="WakewatchEscalationsDelayed"}', value: 1}
 
   - name: one dead letter is enough, the very first too, and a missed scrape is none
     interval: 1m

@@ -16,9 +16,10 @@ groups:
             No worker that Prometheus can reach is judging the fleet.
             A worker's /readyz and its log say why.
 
+      # It bridges gaps too short for WakewatchSilent, so a worker that keeps crashing fires one.
       - alert: WakewatchEscalationsDelayed
-        expr: max(wakewatch_clock_lag_seconds{stage="fleet"}) > 60
-        for: 2m
+        expr: max(last_over_time(wakewatch_clock_lag_seconds{stage="fleet"}[2m])) > 60
+        for: 3m
         labels: {severity: critical}
         annotations:
           summary: Escalations are delayed by {{ $value | humanizeDuration }}

@@ -53,8 +53,10 @@ def failures():
 
 
 def send_carelessly(broker):
-    """As a producer on the host might: a record that is not JSON, and one with no key."""
+    """As a producer on the host might: a record that is not JSON, and two with no key."""
     producer = Producer({"bootstrap.servers": broker})
     producer.produce(topics.RUNS, b"not JSON", b"stuck")
-    producer.produce(topics.WAKEUPS, json.dumps(event("agent.wakeup", "keyless")))
+    for partition in (0, 1):  # at least one is not the issue's
+        wake = json.dumps(event("agent.wakeup", "keyless"))
+        producer.produce(topics.WAKEUPS, wake, partition=partition)
     assert producer.flush(60) == 0
