@@ -31,11 +31,12 @@ from wakewatch_schemas.summaries import summary_key
 MAX_BEHIND = 7 * DAY
 _SUMMARY_REFRESH = 60.0
 
-_TELEMETRY: dict[type, Callable[[Issue, Any, float, float, Rules], bool]] = {
-    events.Heartbeat: run_events.on_heartbeat,
-    events.ToolCall: run_events.on_tool_call,
-    events.Usage: run_events.on_usage,
+_TELEMETRY: dict[str, Callable[[Issue, Any, float, float, Rules], bool]] = {
+    "run.heartbeat": run_events.on_heartbeat,
+    "run.tool_call": run_events.on_tool_call,
+    "run.usage": run_events.on_usage,
 }
+"""By name and not by class, so that a lighter object with the same attributes may stand in."""
 _FACTS: dict[type, Callable[[Issue, Any, float, float, Rules], None]] = {
     events.Wakeup: issue_events.on_wakeup,
     events.Progress: issue_events.on_progress,
@@ -100,38 +101,43 @@ class IssueStage:
                 self._review(key, issue, self._rules_of(issue), None)
         self.clock = max(self.clock, to)
 
-    def apply(self, event: Event | ClockTick) -> None:
-        """Judge one event. Raises `Rejected`, with nothing changed, if it is too late to count."""
-        at = event.time.timestamp()
-        if isinstance(event, ClockTick):
+    def apply(self, event: Event | ClockTick, at: float | None = None) -> None:
+        """Judge one event. Raises `Rejected`, with nothing changed, if it is too late to count.
+
+        `at` is the event's time in epoch seconds, from a caller that has worked it out already.
+        """
+        if at is None:
+            at = event.time.timestamp()
+        if event.type == "clock.tick":
             self.advance(math.nextafter(at, math.inf))  # what happened at that very time is past
             return
-        if at >= self._timers.next or self.clock >= self._timers.next:
-            self.advance(max(at, self.clock))
-        if at > self.clock:
-            self.clock = at
-        elif at < self.clock - MAX_BEHIND:
-            clock = as_datetime(self.clock).isoformat(timespec="seconds")
+        now = at if at > self.clock else self.clock
+        if now >= self._timers.next:
+            self.advance(now)
+        self.clock = now
+        if at < now - MAX_BEHIND:
+            clock = as_datetime(now).isoformat(timespec="seconds")
             raise Rejected("too_late", f"over 7 days behind the clock, which is at {clock}")
 
-        key = f"{len(event.fleet)}:{event.fleet}:{event.issue_id}".encode()
+        kind, fleet = event.type, event.fleet
+        key = f"{len(fleet)}:{fleet}:{event.issue_id}".encode()
         issue = self._table.get(key)
-        if (fold := _TELEMETRY.get(type(event))) is None:
+        if (fold := _TELEMETRY.get(kind)) is None:
             self._apply_fact(key, issue, event, at)
             return
-        issue = issue or Issue(event.fleet, event.issue_id, settings=self._fingerprint)
+        issue = issue or Issue(fleet, event.issue_id, settings=self._fingerprint)
         # A heartbeat only moves a time forward, so a repeat needs no remembering.
-        if type(event) is events.Heartbeat or _is_new(issue.seen_telemetry, event, at):
+        if kind == "run.heartbeat" or _is_new(issue.seen_telemetry, event, at):
             self._table.changed[key] = issue
             if issue.agent_id is None:
                 issue.agent_id = event.agent_id
+            if at > issue.last_event:
+                issue.last_event = at
             rules = self._rules.only or self._rules_of(issue)
-            overdue = self.clock >= issue.summarised + _SUMMARY_REFRESH
-            issue.last_event = max(issue.last_event, at)
-            if fold(issue, event, at, self.clock, rules) or issue.due == math.inf:
+            if fold(issue, event, at, now, rules) or issue.due == math.inf:
                 self._review(key, issue, rules, event.id)
-            elif overdue and type(event) is events.Usage:
-                issue.summarised, self._to_summarise[key] = self.clock, issue
+            elif kind == "run.usage" and now >= issue.summarised + _SUMMARY_REFRESH:
+                issue.summarised, self._to_summarise[key] = now, issue
 
     def take_outputs(self) -> list[Output]:
         """The outputs since the last call."""
@@ -165,9 +171,9 @@ class IssueStage:
         issue_events.follow_agent(issue, event, at)
         rules = self._rules_of(issue)
         judged = None
-        if isinstance(event, events.RunFinished):
+        if type(event) is events.RunFinished:
             judged = endings.on_finished(issue, event, at, now, rules, self._triage)
-        elif isinstance(event, events.RunTriaged):
+        elif type(event) is events.RunTriaged:
             judged = endings.on_triaged(issue, event, now, self._triage)
         else:
             _FACTS[type(event)](issue, event, at, now, rules)

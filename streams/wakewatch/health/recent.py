@@ -7,6 +7,7 @@ import msgspec
 
 REMEMBERED = 128
 _WIDTH = 6
+_HASHER = blake2b(digest_size=_WIDTH)
 
 
 class Recent(msgspec.Struct, array_like=True, gc=False):
@@ -39,4 +40,6 @@ class Recent(msgspec.Struct, array_like=True, gc=False):
 
 
 def _fingerprint(name: str) -> bytes:
-    return blake2b(name.encode(), digest_size=_WIDTH).digest()
+    hasher = _HASHER.copy()  # which is quicker than making one
+    hasher.update(name.encode())
+    return hasher.digest()

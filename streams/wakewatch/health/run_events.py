@@ -52,12 +52,13 @@ def on_tool_call(issue: Issue, call: ToolCall, at: float, now: float, rules: Rul
             return False
     else:
         changed = _sign_of_life(issue, run, at, now, rules)
-    if not rules.tool_loop.enabled or at < issue.fresh_at:
+    rule = rules.tool_loop
+    if not rule.enabled or at < issue.fresh_at:
         return changed
     if run.loop is None:
         run.loop = LoopState()
-    observe(run.loop, call, at, rules.tool_loop)
-    return changed or looping(run.loop, rules.tool_loop) is not None
+    observe(run.loop, call, at, rule)
+    return changed or looping(run.loop, rule) is not None
 
 
 def on_usage(issue: Issue, usage: Usage, at: float, now: float, rules: Rules) -> bool:

@@ -27,10 +27,8 @@ def add(tally: Tally, at: float, amount: float = 1.0, *, within: float = 0.0) ->
 
 def drop(tally: Tally, through: float) -> None:
     """Forget everything up to and including that time."""
-    end = 0
-    while end < len(tally) and tally[end] <= through:
-        end += 2
-    del tally[:end]
+    while tally and tally[0] <= through:
+        del tally[:2]
 
 
 def remove_first_after(tally: Tally, at: float) -> None:
@@ -49,7 +47,7 @@ def total(tally: Tally) -> float:
 
 def count(tally: Tally) -> int:
     """The sum of the amounts, where they are whole."""
-    return round(sum(tally[1::2]))
+    return round(sum(tally[1::2])) if tally else 0
 
 
 def until(tally: Tally, through: float) -> Tally:

@@ -12,10 +12,11 @@ from wakewatch.kafka.topics import REROUTED
 from wakewatch.runtime import metrics
 from wakewatch.runtime.formats import Message
 from wakewatch.runtime.merge import Arrivals, Entry
+from wakewatch.runtime.telemetry import decode_quickly
 from wakewatch.settings import Settings
 from wakewatch_schemas import ClockTick, topics
 from wakewatch_schemas.cloudevents import decode_record
-from wakewatch_schemas.decoding import MAX_AHEAD_SECONDS, Rejected, check_not_future, decode
+from wakewatch_schemas.decoding import MAX_AHEAD_SECONDS, Rejected, check_not_future
 from wakewatch_schemas.events import Input
 from wakewatch_schemas.fields import zoneless_times
 
@@ -57,8 +58,7 @@ class Intake:
             if not 0 < arrival < latest:
                 arrival = latest
             try:
-                event = _decode(record)
-                time = event.time.timestamp()
+                event, time = _decode(record)
                 if time > arrival + MAX_AHEAD_SECONDS and (wall or event.type != "clock.tick"):
                     check_not_future(event, arrival)
             except Rejected as rejected:
@@ -112,13 +112,14 @@ class Intake:
         return False
 
 
-def _decode(record: ConsumerRecord) -> Input:
+def _decode(record: ConsumerRecord) -> tuple[Input, float]:
     if record.value and not record.headers:
         try:
-            return decode(record.value)
+            return decode_quickly(record.value)
         except Rejected:
             pass  # It may yet be a CloudEvent.
-    return decode_record(record.value, record.headers, record.timestamp / 1000)
+    event = decode_record(record.value, record.headers, record.timestamp / 1000)
+    return event, event.time.timestamp()
 
 
 def _size(record: ConsumerRecord) -> int:

@@ -57,11 +57,11 @@ class IssuePartition:
         if late := bisect_left(entries, (stage.clock,)):
             metrics.LATE_EVENTS.inc(sum(type(it[5]) is not ClockTick for it in entries[:late]))
             entries[:late] = [it for it in entries[:late] if type(it[5]) is not ClockTick]
-        for entry in entries:
+        for time, _, _, _, _, event, record in entries:
             try:
-                stage.apply(entry[5])
+                stage.apply(event, time)
             except Rejected as rejected:
-                self.intake.reject(entry[6], rejected)
+                self.intake.reject(record, rejected)
         if self._settings.worker.clock == "wall" and horizon > stage.clock:
             stage.advance(horizon)
 

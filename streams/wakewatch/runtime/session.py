@@ -73,7 +73,7 @@ class Session:
             self._engine.start()
             while await self._settle(stopping):
                 began = time.monotonic()
-                await self._turn()
+                await self._turn(stopping)
                 if not self._held.merge.wanted() and not self._fleet_wanted():
                     await asyncio.sleep(began + self._worker.interval - time.monotonic())
             if self._ours:
@@ -118,12 +118,13 @@ class Session:
         partitions = sorted(it.number for it in held.issues.values())
         log.info("judging", partitions=partitions, fleet=held.fleet is not None)
 
-    async def _turn(self) -> None:
+    async def _turn(self, stopping: asyncio.Event) -> None:
         """Ask where the topics end, read and judge up to there, commit, and say how far we are."""
         await self._probe()
         deadline = time.monotonic() + self._worker.batch
-        while self._ours and await self._read() and time.monotonic() < deadline:
-            pass
+        while self._ours and await self._read():
+            if stopping.is_set() or time.monotonic() >= deadline:
+                break
         if self._ours:
             await self._commit()
             await asyncio.wait_for(self._announce(), PATIENCE)

@@ -16,7 +16,7 @@ class WorkerSettings(Section):
     """How long an event may take to reach Kafka and still be judged in time order."""
     interval: Duration = Field(default=0.2, ge=0.01, le=10)
     """How often a worker that has caught up reads, judges and commits."""
-    batch: Duration = Field(default=1.0, ge=0, le=10)
+    batch: Duration = Field(default=5.0, ge=0, le=10)
     """How long a worker that is behind goes on judging before it commits."""
     host: str = "127.0.0.1"
     """Where `/metrics`, `/healthz` and `/readyz` listen."""

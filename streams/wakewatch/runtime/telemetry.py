@@ -1,0 +1,69 @@
+"""A short cut through decoding for plain telemetry, which is nine records in ten.
+
+Each struct stands in for the model of the same name: it has the same attributes, at a fraction of
+the cost to make and to read. It takes only what the model would read to the same values, and
+leaves all else, every rejection included, to the model. `tests/runtime/test_telemetry.py` holds
+the two together.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+import msgspec
+from msgspec import Meta
+
+from wakewatch_schemas import events
+from wakewatch_schemas.decoding import MAX_BYTES, decode
+from wakewatch_schemas.fields import EARLIEST, LATEST, MAX_ID_LENGTH
+
+_Id = Annotated[str, Meta(min_length=1, max_length=MAX_ID_LENGTH)]
+_EARLIEST, _LATEST = EARLIEST.timestamp(), LATEST.timestamp()
+
+
+class _RunEvent(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
+    id: _Id
+    time: str
+    """Made a datetime afterwards, since msgspec would round the nanoseconds that pydantic cuts."""
+    issue_id: _Id
+    agent_id: _Id | None = None
+    fleet: _Id = events.DEFAULT_FLEET
+    run_id: _Id
+
+
+class Heartbeat(_RunEvent, tag="run.heartbeat"):
+    type: ClassVar = "run.heartbeat"
+    rank: ClassVar = events.Heartbeat.rank
+
+
+class ToolCall(_RunEvent, tag="run.tool_call"):
+    type: ClassVar = "run.tool_call"
+    rank: ClassVar = events.ToolCall.rank
+    tool: str
+    input_hash: str | None = None
+    output_hash: str | None = None
+    error: bool | None = None
+
+
+class Usage(_RunEvent, tag="run.usage"):
+    type: ClassVar = "run.usage"
+    rank: ClassVar = events.Usage.rank
+    tokens: Annotated[int, Meta(ge=0, le=10**15)] | None = None
+    cost_usd: Annotated[float, Meta(ge=0, le=10**12)] | None = None
+
+
+_decode_plain = msgspec.json.Decoder(Heartbeat | ToolCall | Usage).decode
+_read_time = datetime.fromisoformat
+
+
+def decode_quickly(raw: bytes) -> tuple[events.Input, float]:
+    """As `decode`, but the event may be a stand-in, and its time in epoch seconds comes with it."""
+    try:
+        event: Any = _decode_plain(raw)
+        event.time = moment = _read_time(event.time)
+        at = moment.timestamp() if moment.tzinfo else _EARLIEST
+        if _EARLIEST < at < _LATEST and len(raw) <= MAX_BYTES:
+            return event, at
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        pass
+    event = decode(raw)
+    return event, event.time.timestamp()
