@@ -4,6 +4,7 @@ The status is 1 if a target is missed or a contender's outputs are not replay's.
 """
 
 import argparse
+import logging
 import os
 import platform
 import sys
@@ -22,6 +23,7 @@ from wakewatch.settings import UserError
 
 def main() -> int:
     options = _options()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it warns of each retry
     print(f"Python {platform.python_version()} on {os.cpu_count()} cores of {platform.machine()}")
     with ExitStack() as cleanup:
 

@@ -27,12 +27,12 @@ class Size:
 
 SMALL = Size(
     issues=100,
-    events=8000,
+    events=5000,
     open_issues=(2000,),
     idle_seconds=0.3,
     live_rate=2000,
     live_seconds=2,
-    live_settings=Settings().changed(rules={"settle": 0.1}),
+    live_settings=Settings().changed(rules={"settle": 0.1}, worker={"grace": 5}),
     replayed=(2000,),
 )
 

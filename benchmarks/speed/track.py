@@ -111,6 +111,5 @@ async def track(broker: str) -> AsyncIterator[Track]:
         try:
             yield Track(kafka, admin, producer)
         finally:
-            await admin.delete_topics(
-                [it for it in await admin.list_topics() if kafka.prefix in it]
-            )
+            ours = [name for name in await admin.list_topics() if kafka.prefix in name]
+            await admin.delete_topics(ours)

@@ -1,4 +1,4 @@
-"""What the contenders share with a worker: its settings, its rules and its collector's tuning.
+"""What the contenders share with a worker: its settings, rules and garbage collector's tuning.
 
 They chain the two stages in one process, which spares them the worker's signals topic, and they
 write their state without ever having to read it back.

@@ -13,7 +13,10 @@ from benchmarks.speed.backlog import OUTPUTS
 from benchmarks.speed.contenders.common import GROUP, KAFKA, Stages
 from wakewatch.core import Changes
 from wakewatch.kafka.topics import ISSUES_CHANGELOG
-from wakewatch_schemas import Input, Output, decode, topics
+from wakewatch.runtime.telemetry import decode_quickly
+from wakewatch_schemas import Input, Output, topics
+
+Timed = tuple[Input, float]
 
 app = faust.App(
     GROUP,
@@ -37,7 +40,7 @@ table = app.Table(
     "records", changelog_topic=_topic(ISSUES_CHANGELOG), key_type=bytes, value_type=bytes
 )
 stages = Stages()
-waiting: dict[int, dict[str, deque[Input]]] = defaultdict(
+waiting: dict[int, dict[str, deque[Timed]]] = defaultdict(
     lambda: {KAFKA.named(topic): deque() for topic in topics.INPUTS}
 )
 
@@ -46,16 +49,16 @@ waiting: dict[int, dict[str, deque[Input]]] = defaultdict(
 async def judge(stream: Any) -> None:
     async for arrived in stream.events():
         partition = arrived.message.partition
-        waiting[partition][arrived.message.topic].append(decode(arrived.value))
-        for event in _in_time_order(waiting[partition]):
-            stages.issues[partition].apply(event)
+        waiting[partition][arrived.message.topic].append(decode_quickly(arrived.value))
+        for event, time in _in_time_order(waiting[partition]):
+            stages.issues[partition].apply(event, time)
             await _publish(*stages.take(partition))
             await _publish(*stages.take_fleet())
 
 
-def _in_time_order(queues: dict[str, deque[Input]]) -> Iterator[Input]:
+def _in_time_order(queues: dict[str, deque[Timed]]) -> Iterator[Timed]:
     while all(queues.values()):
-        yield min(queues.values(), key=lambda queue: queue[0].time).popleft()
+        yield min(queues.values(), key=lambda queue: queue[0][1]).popleft()
 
 
 async def _publish(said: list[Output], changes: Changes) -> None:

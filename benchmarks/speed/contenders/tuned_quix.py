@@ -16,16 +16,17 @@ from quixstreams.state.memory import MemoryStore
 
 from benchmarks.speed.contenders.common import GROUP, KAFKA, Stages
 from wakewatch.core import Changes
-from wakewatch_schemas import Input, Output, decode, topics
+from wakewatch.runtime.telemetry import decode_quickly
+from wakewatch_schemas import Input, Output, topics
 
 
 class Events(Deserializer):
-    """Bytes straight to a model, with no dictionary in between."""
+    """The worker's own decoder, with no dictionary in between."""
 
     split_values = False
 
-    def __call__(self, value: bytes, ctx: Any) -> Input:
-        return decode(value)
+    def __call__(self, value: bytes, ctx: Any) -> tuple[Input, float]:
+        return decode_quickly(value)
 
 
 class Judge(BaseSink):
@@ -40,7 +41,7 @@ class Judge(BaseSink):
 
     def add(
         self,
-        value: Input,
+        value: tuple[Input, float],
         key: Any,
         timestamp: int,
         headers: Any,
@@ -48,7 +49,7 @@ class Judge(BaseSink):
         partition: int,
         offset: int,
     ) -> None:
-        self._apply[partition](value)
+        self._apply[partition](*value)
 
     def flush(self) -> None:
         for partition in range(KAFKA.partitions):
