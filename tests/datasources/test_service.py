@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 
 from tests.support.providers import Answer, rates, serving
 from wakewatch.core import Watchdog
+from wakewatch.kafka import lease
 from wakewatch.kafka.publisher import Publisher
 from wakewatch.kafka.reading import reader
 from wakewatch.kafka.topics import DATASOURCE_STATE
@@ -186,12 +187,13 @@ async def test_a_change_of_state_outlives_a_crash_before_or_after_it_is_sent(
         await publish(self, events)
         raise KafkaConnectionError
 
+    monkeypatch.setattr(lease, "UNCHANGED_READS", 0)  # no wait for the lease of one that crashed
     for crash in (lost, sent_but_not_noted):
         monkeypatch.setattr(Publisher, "publish", crash)
         async with started() as board:
             await call(board, "POST", "/rates/health-check", 503)
-            assert board.service.problem()
-    monkeypatch.undo()
+            assert "out of reach" in board.service.problem()
+    monkeypatch.setattr(Publisher, "publish", publish)
     async with started() as board:
         assert await state_after(board, 0) == "healthy"
         assert board.service.problem() is None
@@ -307,3 +309,30 @@ async def test_the_model_is_asked_when_discovery_finds_nothing(started, api):
             [proposal] = await call(board, "POST", "/rates/repair-proposals/generate")
 
     assert (proposal["author"], proposal["verifications"]) == ("model:scripted", 3)
+
+
+async def test_a_second_board_only_reads_until_the_first_has_stopped(started, api):
+    override = {"endpoint": V2, **ANA}
+    async with started() as second:
+        async with started() as first, scheduled(first) as until:
+            await until(lambda health: health["status"] == "healthy")
+            assert (await call(second, "GET", "/rates/health"))["status"] == "healthy"
+            refusal = await call(second, "POST", "/rates/overrides", 503, json=override)
+            assert f"process {os.getpid()} on" in refusal["detail"]
+            assert (await first.post("/rates/overrides", json=override)).is_success
+        await call(second, "POST", "/rates/health-check")
+        assert (await call(second, "GET", "/rates/endpoint"))["endpoint"] == V2
+
+
+async def test_a_board_that_froze_is_replaced_and_then_writes_nothing(started, api, monkeypatch):
+    monkeypatch.setattr(lease, "UNCHANGED_READS", 4)
+    monkeypatch.setattr(lease, "RENEW_EVERY", 0.5)
+    async with started() as frozen, started() as standby:
+        assert await state_after(frozen, 1) == "healthy"
+        api.routes["/v1/rates"] = Answer("", 401)
+        async with scheduled(standby), asyncio.timeout(90):
+            while not (await standby.post("/rates/health-check")).is_success:
+                await asyncio.sleep(0.1)
+            assert await state_after(standby, 2) == "auth_required"
+            await call(frozen, "POST", "/rates/health-check", 503)
+            assert (await call(frozen, "GET", "/rates/health"))["status"] == "auth_required"

@@ -21,13 +21,13 @@ from tests.deliver.outputs import (
     throttle,
 )
 from tests.support.processes import WAKEWATCH, environment, eventually, running, wakewatch
-from wakewatch.deliver import lease, service
+from wakewatch.deliver import service
 from wakewatch.deliver.endpoints import endpoints_from
 from wakewatch.deliver.memory import cases_in
 from wakewatch.deliver.service import Deliverer
 from wakewatch.deliver.undelivered import list_undelivered, resend
 from wakewatch.destination import NeedsPerson, Refused, TryAgain
-from wakewatch.kafka import clients
+from wakewatch.kafka import clients, lease
 from wakewatch.kafka.control import control_topic
 from wakewatch.kafka.store import store
 from wakewatch.kafka.topics import DELIVERIES, ensure_topics

@@ -13,3 +13,7 @@ class Conflict(UserError):
 
 class Unavailable(UserError):
     """Kafka, which holds the state, does not answer."""
+
+
+class StandingBy(Unavailable):
+    """Another process is the writer. This one can still be read."""

@@ -56,7 +56,7 @@ class Monitor:
         """The source's stored record."""
         self.target(source_id)
         if not self.ledger.loaded:
-            await self.ledger.ready()
+            await self.ledger.load()
         return self.ledger.state(source_id)
 
     async def endpoint(self, source_id: str) -> Endpoint:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, HTTPException, Query
 from pydantic import BaseModel, ConfigDict, Field
 
-from wakewatch.datasources.errors import Conflict, NotFound, Unavailable
+from wakewatch.datasources.errors import Conflict, NotFound, StandingBy, Unavailable
 from wakewatch.datasources.service import Service
 from wakewatch.datasources.state.record import Author
 from wakewatch.settings import UserError
@@ -21,7 +21,7 @@ from wakewatch_schemas.datasources import (
 
 PREFIX = "/api/v1/datasources"
 
-_STATUS = {NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUS = {NotFound: 404, Conflict: 409, Unavailable: 503, StandingBy: 503}
 
 
 class Signed(BaseModel):
@@ -64,7 +64,7 @@ async def _refusals() -> AsyncIterator[None]:
 
 
 def routes(service: Service) -> APIRouter:
-    """A refusal is 404, 409 (an illegal move), 422 or 503 (no Kafka), with a `detail`."""
+    """A refusal is 404, 409 (an illegal move), 422 or 503 (no Kafka, or a standby)."""
     router = APIRouter(prefix=PREFIX, tags=["datasources"], dependencies=[Depends(_refusals)])
     proposals = "/{source_id}/repair-proposals"
     overrides = "/{source_id}/overrides"

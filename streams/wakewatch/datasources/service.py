@@ -10,7 +10,7 @@ import structlog
 
 from wakewatch.datasources import metrics
 from wakewatch.datasources.checks.fetch import Fetcher
-from wakewatch.datasources.errors import Conflict, NotFound, Unavailable
+from wakewatch.datasources.errors import Conflict, NotFound, StandingBy, Unavailable
 from wakewatch.datasources.monitor import Monitor
 from wakewatch.datasources.repairs import Repairs
 from wakewatch.datasources.sources.loading import load_sources
@@ -46,11 +46,18 @@ class Service:
 
     async def run(self) -> None:
         """Do what is due for each source, until cancelled. While Kafka is away, wait for it."""
-        exported = None
+        exported = standing_by = None
         async with asyncio.TaskGroup() as tasks:
             while True:
                 try:
                     await self._ledger.ready()
+                except StandingBy as error:
+                    if str(error) != standing_by:
+                        log.warning("standing by", why=str(error))
+                    exported, standing_by = None, str(error)
+                    await self._follow_file()
+                    await asyncio.sleep(TICK)
+                    continue
                 except Unavailable as error:
                     log.warning("data sources are not being checked", error=str(error))
                     await asyncio.sleep(PAUSE_AFTER_ERROR)

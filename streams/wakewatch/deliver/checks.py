@@ -7,18 +7,16 @@ from collections.abc import Sequence
 
 from wakewatch.deliver.endpoints import endpoints_from
 from wakewatch.deliver.http import HttpDestination
-from wakewatch.deliver.lease import claim_in
 from wakewatch.deliver.memory import cases_in
 from wakewatch.deliver.planning import Planner
 from wakewatch.deliver.routes import check_routes
 from wakewatch.deliver.undelivered import undelivered_in
 from wakewatch.destination import DeliveryError, Destination, Finding
 from wakewatch.kafka.control import control_topic
+from wakewatch.kafka.lease import LOOKS_DEAD_AFTER, claim_in
 from wakewatch.kafka.store import store
 from wakewatch.kafka.topics import DELIVERIES
 from wakewatch.settings import Settings, UserError
-
-LEASE_LOOKS_DEAD_AFTER = 60.0
 
 
 async def check_destinations(
@@ -44,7 +42,7 @@ async def check_memory(settings: Settings, destinations: Sequence[Destination]) 
     """Whether a deliverer runs, and what it has not delivered. Its topics must exist."""
     async with store(settings.kafka, DELIVERIES) as records, control_topic(settings.kafka) as topic:
         cases, claim = cases_in(records.values), claim_in(records)
-    if claim and time.time() - claim.time < LEASE_LOOKS_DEAD_AFTER:
+    if claim and time.time() - claim.time < LOOKS_DEAD_AFTER:
         findings = [Finding("deliverer", "ok", f"{claim.process} is delivering")]
     else:
         mend = "Run `wakewatch up` or `wakewatch deliver`."

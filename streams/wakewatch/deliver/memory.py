@@ -10,19 +10,18 @@
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Literal
 from uuid import uuid4
 
 import structlog
-from aiokafka.errors import KafkaError, KafkaTimeoutError
 
 from wakewatch.deliver.records import Case, Record, read_case
+from wakewatch.kafka.patience import patiently
 from wakewatch.kafka.store import Store
 from wakewatch.settings import UserError
 
 log = structlog.get_logger()
-_Result = TypeVar("_Result")
 
 
 class Offsets(Record):
@@ -45,18 +44,6 @@ class Resend(Record):
     version: Literal[1] = 1
     case: str
     destination: str
-
-
-async def patiently(call: Callable[[], Awaitable[_Result]]) -> _Result:
-    """Ride out a broker's absence in place, so that nothing unsaved is lost to a reconnection."""
-    while True:
-        try:
-            return await call()
-        except KafkaError as error:
-            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                raise
-            log.warning("waiting for Kafka", error=type(error).__name__)
-            await asyncio.sleep(2)
 
 
 def cases_in(records: Mapping[str, bytes]) -> dict[str, Case]:

@@ -10,13 +10,13 @@ from aiokafka.errors import KafkaError
 
 from wakewatch.deliver import metrics
 from wakewatch.deliver.lane import Lane
-from wakewatch.deliver.lease import Lease, LeaseLost
 from wakewatch.deliver.memory import Memory
 from wakewatch.deliver.planning import Planner
 from wakewatch.deliver.view import View
 from wakewatch.destination import Destination
 from wakewatch.kafka.clients import KafkaUnreachable
 from wakewatch.kafka.control import control_topic
+from wakewatch.kafka.lease import Lease, LeaseLost
 from wakewatch.kafka.reading import reader
 from wakewatch.kafka.store import store
 from wakewatch.kafka.topics import DELIVERIES, ensure_topics

@@ -10,12 +10,13 @@ import structlog
 from aiokafka import ConsumerRecord
 
 from wakewatch.deliver import metrics, outcomes
-from wakewatch.deliver.lease import Lease
-from wakewatch.deliver.memory import Memory, patiently
+from wakewatch.deliver.memory import Memory
 from wakewatch.deliver.planning import Planner
 from wakewatch.deliver.records import Case, heard, key_of
 from wakewatch.destination import Deliverable
 from wakewatch.kafka.control import Controls, ControlTopic
+from wakewatch.kafka.lease import Lease
+from wakewatch.kafka.patience import patiently
 from wakewatch.kafka.reading import Reader
 from wakewatch_schemas import EscalationRaised, Throttle, decode_output
 

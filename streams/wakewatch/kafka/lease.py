@@ -1,0 +1,147 @@
+"""One process writes a store at a time. Any other stands by, and takes over when the first is gone.
+
+The holder keeps rewriting one record of the store. A standby counts the reads in which
+that record has not changed, so no two clocks are compared, and a broker outage is not mistaken
+for the holder's death.
+"""
+
+import asyncio
+import math
+import os
+import socket
+import time
+from typing import Literal
+from uuid import uuid4
+
+import structlog
+from pydantic import BaseModel
+
+from wakewatch.kafka.patience import patiently
+from wakewatch.kafka.store import Store
+
+RENEW_EVERY = 2.0
+READ_EVERY = 0.5
+UNCHANGED_READS = 20
+LOOKS_DEAD_AFTER = 60.0
+"""For an onlooker, who has only the time of the last renewal to go by."""
+KEY = "lease"
+
+log = structlog.get_logger()
+
+
+class Claim(BaseModel):
+    """The lease's record."""
+
+    version: Literal[1] = 1
+    token: str
+    process: str
+    time: float
+
+
+class LeaseLost(Exception):
+    """Another process has taken over, or may have. What this one remembers is out of date."""
+
+
+def claim_in(records: Store, key: str = KEY) -> Claim | None:
+    """The lease as of the last read."""
+    stored = records.values.get(key)
+    return Claim.model_validate_json(stored) if stored else None
+
+
+class Lease:
+    """This process's right to write. Use `acquire` and `keep`, or else call `hold` often."""
+
+    def __init__(self, records: Store, token: str, key: str = KEY) -> None:
+        self._records = records
+        self._token = token
+        self._key = key
+        self._renewed = -math.inf
+        self._watched: Claim | None = None
+        self._watched_for = self._looked_at = 0.0
+
+    @staticmethod
+    def new_token() -> str:
+        """A process keeps its token when it reconnects, and so need not wait for itself."""
+        return uuid4().hex
+
+    @property
+    def claim(self) -> Claim | None:
+        """As of the last read."""
+        return claim_in(self._records, self._key)
+
+    @property
+    def is_ours(self) -> bool:
+        """As of the last read."""
+        return (claim := self.claim) is not None and claim.token == self._token
+
+    async def hold(self) -> bool:
+        """Renew the lease, or take it if it is free, and say whether it is ours. It never waits
+        for another holder, so it suits a standby that has readers to serve.
+        """
+        if time.monotonic() - self._renewed < RENEW_EVERY and self.is_ours:
+            return True
+        asked = time.monotonic()
+        await patiently(self._records.refresh)
+        was_ours = self.is_ours
+        if not was_ours and not self._is_abandoned():
+            return False
+        await self._write()
+        if not was_ours:
+            await asyncio.sleep(READ_EVERY)  # of two that claim at once, the later wins
+            await patiently(self._records.refresh)
+        self._renewed = asked
+        return self.is_ours
+
+    async def acquire(self) -> None:
+        """Return once the lease is ours, and the store is read to its end."""
+        while True:
+            await self._until_free()
+            await self._write()
+            await asyncio.sleep(READ_EVERY)  # of two that claim at once, the later wins
+            await patiently(self._records.refresh)
+            if self.is_ours:
+                return
+
+    async def confirm(self) -> None:
+        """Read the store to its end, and raise `LeaseLost` unless the lease is still ours."""
+        await patiently(self._records.refresh)
+        if not self.is_ours:
+            raise LeaseLost
+
+    async def keep(self) -> None:
+        """Renew until cancelled."""
+        while True:
+            await asyncio.sleep(RENEW_EVERY)
+            await self.confirm()
+            confirmed = time.monotonic()
+            await self._write()
+            if time.monotonic() - confirmed > UNCHANGED_READS * READ_EVERY - 2 * RENEW_EVERY:
+                raise LeaseLost  # a pause this long may have let the write bury another's claim
+
+    async def release(self) -> None:
+        """Let a standby take over at once."""
+        await self._records.write({self._key: None})
+
+    def _is_abandoned(self) -> bool:
+        """A long gap between two looks may be a broker outage, so it counts for little."""
+        claim, now = self.claim, time.monotonic()
+        gap = min(now - self._looked_at, RENEW_EVERY)
+        self._watched_for = self._watched_for + gap if claim == self._watched else 0.0
+        self._watched, self._looked_at = claim, now
+        return claim is None or self._watched_for >= UNCHANGED_READS * READ_EVERY
+
+    async def _until_free(self) -> None:
+        claim, unchanged = self.claim, 0
+        if claim and not self.is_ours:
+            log.warning("standing by until the active process is gone", active=claim.process)
+        while claim and not self.is_ours and unchanged < UNCHANGED_READS:
+            await asyncio.sleep(READ_EVERY)
+            await patiently(self._records.refresh)
+            latest = self.claim
+            claim, unchanged = latest, unchanged + 1 if latest == claim else 0
+
+    async def _write(self) -> None:
+        process = f"process {os.getpid()} on {socket.gethostname()}"
+        claim = Claim(token=self._token, process=process, time=time.time())
+        record = {self._key: claim.model_dump_json().encode()}
+        await patiently(lambda: self._records.write(record))
