@@ -5,7 +5,7 @@ import time
 import pytest
 from typer.testing import CliRunner
 
-from tests.support.processes import environment
+from tests.support.processes import environment, free_port, wakewatch
 from wakewatch.cli.supervisor import app
 from wakewatch.kafka import clients
 from wakewatch.kafka.reading import reader
@@ -54,3 +54,9 @@ def test_the_audit_is_filtered_and_shows_each_decision_once(supervisor, kafka_se
     assert ids() == ["old", "other", "new"]
     assert ids("--issue", "A", "--since", "1h") == ["new"]
     assert supervisor("audit", "--limit", "1").endswith("acme/A  requeue (dropped, dry run): new\n")
+
+
+def test_an_absent_broker_is_one_line_of_error(tmp_path):
+    ran = wakewatch("supervisor", "status", "--broker", f"127.0.0.1:{free_port()}", cwd=tmp_path)
+    [line] = ran.stderr.splitlines()
+    assert (ran.returncode, "cannot connect to Kafka" in line) == (2, True)

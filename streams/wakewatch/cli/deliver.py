@@ -9,6 +9,7 @@ import typer
 
 from wakewatch.cli.options import AsJson, Broker, Config, run_service, settings_from
 from wakewatch.destination import DeliveryError, Destination
+from wakewatch.serving.logs import configure_logs
 from wakewatch.serving.terminal import printable
 from wakewatch.settings import Settings, UserError
 
@@ -37,6 +38,7 @@ def deliver(
     """Carry escalations and commands to people and platforms. A dry run until switched on."""
     if test + failed + (resend is not None) > 1:
         raise UserError("give only one of --test, --failed and --resend")
+    configure_logs()
     settings = settings_from(config, broker).changed(deliver={"port": port})
     if test:
         raise typer.Exit(0 if asyncio.run(_test_all(_checked(settings), as_json)) else 1)

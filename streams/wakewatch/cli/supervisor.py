@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from wakewatch.cli.api import By, who
 from wakewatch.cli.options import AsJson, Broker, Config, settings_from
+from wakewatch.serving.logs import configure_logs
 from wakewatch.serving.terminal import printable
 from wakewatch.settings import Settings, UserError
 from wakewatch.settings.base import parse_duration
@@ -28,7 +29,7 @@ Reason = Annotated[str, typer.Option("--reason", help="Why, for the record.")]
 @app.command()
 def stop(reason: Reason = "", by: By = None, config: Config = None, broker: Broker = None) -> None:
     """Throw the kill switch: no command is carried out, even one already on the topic."""
-    asyncio.run(_switch(settings_from(config, broker), _statement(True, by, reason)))
+    asyncio.run(_switch(_settings(config, broker), _statement(True, by, reason)))
     print("Stopped. Escalations are still delivered. Undo it with `wakewatch supervisor resume`.")
 
 
@@ -37,14 +38,14 @@ def resume(
     reason: Reason = "", by: By = None, config: Config = None, broker: Broker = None
 ) -> None:
     """Release the kill switch. The commands that it stopped stay undone."""
-    was_stopped = asyncio.run(_switch(settings_from(config, broker), _statement(False, by, reason)))
+    was_stopped = asyncio.run(_switch(_settings(config, broker), _statement(False, by, reason)))
     print("Resumed." if was_stopped else "It was not stopped.")
 
 
 @app.command()
 def status(config: Config = None, broker: Broker = None, as_json: AsJson = False) -> None:
     """Show the kill switch, the stage in these settings, and the latest decision."""
-    settings = settings_from(config, broker)
+    settings = _settings(config, broker)
     switch = asyncio.run(_kill_switch(settings))
     latest = next(iter(asyncio.run(_decisions(settings, lambda _: True, 1))), None)
     stopped, supervisor = bool(switch and switch.engaged), settings.supervisor
@@ -88,11 +89,16 @@ def audit(
         recent = it.time.timestamp() >= earliest
         return recent and issue in (None, it.issue_id) and fleet in (None, it.fleet)
 
-    decisions = asyncio.run(_decisions(settings_from(config, broker), wanted, limit))
+    decisions = asyncio.run(_decisions(_settings(config, broker), wanted, limit))
     for decision in decisions:
         print(decision.to_json().decode() if as_json else _line(decision))
     if not (decisions or as_json):
         print("No decisions.")
+
+
+def _settings(config: Config, broker: Broker) -> Settings:
+    configure_logs()  # or the Kafka client prints its own complaints beside ours
+    return settings_from(config, broker)
 
 
 def _statement(engaged: bool, by: str | None, reason: str) -> KillSwitch:
