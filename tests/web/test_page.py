@@ -12,6 +12,7 @@ from tests.support.processes import eventually
 from tests.web.browser import chromium
 from tests.web.records import NOW, ago, dead_letter, decided, delivered, issue, pulse, raised
 from tests.web.rigs import LiveBoard
+from wakewatch.kafka.topics import DELIVERIES
 from wakewatch_schemas import Wakeup, topics
 
 pytestmark = [pytest.mark.kafka, pytest.mark.server]
@@ -158,6 +159,9 @@ def test_all_clear_is_said_only_on_fresh_data(live, page):
     expect(banner).to_contain_text("No worker has reported yet")
     live.show(issue("A", "working"))
     expect(headline).to_have_text("All clear")
+    expect(page.locator("main")).to_contain_text("No deliverer is running")
+    live.feed([(DELIVERIES, b"lease", b"{}", [])])
+    expect(page.locator("main")).not_to_contain_text("No deliverer is running")
     live.feed(pulse(), written=NOW - 7200)
     expect(banner).to_contain_text("No worker has reported for 2 h")
     expect(headline).to_contain_text("state is unknown")

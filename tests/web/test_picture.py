@@ -5,8 +5,9 @@ from itertools import combinations
 
 import pytest
 
-from tests.web.records import ago, dead_letter, decided, issue, raised, resolved
+from tests.web.records import NOW, ago, dead_letter, decided, issue, raised, resolved
 from tests.web.rigs import FedBoard
+from wakewatch.kafka.topics import DELIVERIES
 from wakewatch.web.picture import TAILS, TOPICS
 from wakewatch_schemas import topics
 
@@ -43,6 +44,17 @@ async def test_open_incidents_come_first_and_the_fleets_before_the_rest(fed):
     assert await listed(unlisted=True) == ["fleet", "high"]
     assert await listed(scope="fleet") == ["fleet"]
     assert await listed(fleet="another") == []
+
+
+async def test_a_deliverer_counts_as_running_only_while_it_keeps_its_lease(fed):
+    async def running_after(claim, age):
+        fed.feed([(DELIVERIES, b"lease", claim, [])], written=NOW - age)
+        return (await fed.get("/status"))["deliverer"]
+
+    assert not (await fed.get("/status"))["deliverer"]
+    assert not await running_after(b"{}", age=600)
+    assert await running_after(b"{}", age=2)
+    assert not await running_after(None, age=0)
 
 
 async def test_a_repeated_record_is_listed_once(fed):

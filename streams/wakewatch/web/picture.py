@@ -9,6 +9,7 @@ from aiokafka import ConsumerRecord
 
 from wakewatch.deliver.records import key_of, read_case
 from wakewatch.destination import Deliverable
+from wakewatch.kafka import lease
 from wakewatch.kafka.control import Controls
 from wakewatch.kafka.topics import DELIVERIES
 from wakewatch.web import metrics
@@ -75,6 +76,7 @@ class Picture:
         self.commands = Latest[IssueCommand | Throttle](topics.COMMANDS)
         self.dead_letters = Latest[DeadLetterView](topics.DEAD_LETTERS)
         self.deliveries: dict[bytes, list[DeliveryView]] = {}
+        self._deliverer_at: float | None = None
 
     def take(self, topic: str, record: ConsumerRecord, wall: float) -> None:
         """Fold in a record of that topic, read at that time. An unreadable one is passed over."""
@@ -87,6 +89,8 @@ class Picture:
                 self.dead_letters.add(
                     origin if letter.topic else record.offset, record.offset, letter
                 )
+            elif topic == DELIVERIES and record.key == lease.KEY.encode():
+                self._deliverer_at = min(record.timestamp / 1000, wall) if record.value else None
             elif topic == DELIVERIES:
                 self._take_delivery(record.key or b"", record.value)
             else:
@@ -94,6 +98,10 @@ class Picture:
         except (ValueError, TypeError):
             metrics.UNREADABLE.labels(topic).inc()
             log.warning("passing over a record", topic=record.topic, offset=record.offset)
+
+    def has_deliverer(self, wall: float) -> bool:
+        """Whether one has lately renewed its lease, and has not given it up."""
+        return self._deliverer_at is not None and wall - self._deliverer_at < lease.LOOKS_DEAD_AFTER
 
     def deliveries_of(self, output: Deliverable) -> list[DeliveryView]:
         """What the deliverers have done about an incident or a command, oldest first."""

@@ -59,6 +59,8 @@ class Status(Answer):
     dead_letters: int
     """Among the latest 1,000."""
     kill_switch: bool
+    deliverer: bool
+    """Whether one is running. Without one, no escalation is sent anywhere."""
     datasources: bool
     """Whether this board serves `/api/v1/datasources`."""
     fleets: list[str]
@@ -98,6 +100,7 @@ async def get_status(board: TheBoard, wanted: Wanted) -> Status:
         silences=len(silences_in_force(board)),
         dead_letters=len(picture.dead_letters),
         kill_switch=picture.controls.stopped,
+        deliverer=picture.has_deliverer(board.wall()),
         datasources=board.settings.datasources.file is not None,
         fleets=sorted({fleet for fleet, _ in issues.agents}),
         agents=sorted(agent for agent, _ in agents.most_common(MAX_AGENTS)),

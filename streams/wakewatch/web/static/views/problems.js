@@ -42,6 +42,7 @@ export function draw({ issues, unlisted }, route, glance) {
   const keyOf = (issue) => JSON.stringify([issue.fleet, issue.issue_id]);
   return [
     headline(glance, route.query),
+    undelivered(glance),
     notices(unlisted),
     h(
       "nav.tiles",
@@ -86,6 +87,16 @@ function headline(glance, { fleet, agent, q }) {
     lead,
   );
 }
+
+/** On stale data the board cannot know. */
+const undelivered = ({ deliverer, freshness }) =>
+  freshness.fresh &&
+  !deliverer &&
+  h(
+    "p",
+    { key: "undelivered" },
+    status("warn", "No deliverer is running, so escalations are not sent anywhere."),
+  );
 
 /** Incidents that the top of the table would not show: the fleet's, and the backstop's. */
 function notices({ items, total, now }) {
