@@ -68,4 +68,4 @@ Summary = IssueSummary | EscalationRaised | Pulse
 
 def summary_key(*parts: str) -> bytes:
     """The key of a summary, from the parts in this module's table."""
-    return json.dumps(parts, separators=(",", ":")).encode()
+    return f"[{','.join(map(json.dumps, parts))}]".encode()

@@ -24,7 +24,7 @@ def counts_at(issue: Issue, at: float, rules: Rules) -> bool:
 
 def follow_agent(issue: Issue, event: Event, at: float) -> None:
     """The issue is with the agent that was last woken, started or assigned."""
-    moves = isinstance(event, Wakeup | RunQueued | RunStarted | IssueUpdated)
+    moves = type(event) in (Wakeup, RunQueued, RunStarted, IssueUpdated)
     if event.agent_id and (issue.agent_id is None or (moves and issue.is_newest("agent", at))):
         if issue.agent_id not in (None, event.agent_id):
             issue.labels = replace(issue.labels, agent_name=None)

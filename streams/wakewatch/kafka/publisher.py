@@ -25,12 +25,17 @@ class Publisher:
     async def publish(self, events: Iterable[Event | ClockTick]) -> None:
         """Send the events in order, and return once Kafka has them all."""
         acknowledgements = []
-        for event in events:
-            value = event.to_json()
-            for topic, key, partition in self._places(event):
-                name = self._kafka.named(topic)
-                acknowledgements.append(await self.producer.send(name, value, key, partition))
-        await asyncio.gather(*acknowledgements)
+        try:
+            for event in events:
+                value = event.to_json()
+                for topic, key, partition in self._places(event):
+                    name = self._kafka.named(topic)
+                    acknowledgements.append(await self.producer.send(name, value, key, partition))
+            await asyncio.gather(*acknowledgements)
+        except BaseException:
+            for acknowledgement in acknowledgements:  # or each would log its failure later
+                acknowledgement.cancel()
+            raise
 
     def _places(self, event: Event | ClockTick) -> list[tuple[str, bytes | None, int]]:
         if isinstance(event, ClockTick):

@@ -37,7 +37,7 @@ class Loop(NamedTuple):
     escalates: bool
 
 
-class LoopState(msgspec.Struct, omit_defaults=True):
+class LoopState(msgspec.Struct, omit_defaults=True, gc=False):
     """One run's memory of its calls. It is stored, so a field is never renamed or reused."""
 
     recent: list[int] = []
@@ -70,7 +70,8 @@ def observe(state: LoopState, call: ToolCall, at: float, rule: ToolLoopRule) -> 
     known = fingerprint != _UNKNOWN and fingerprint in recent
     lap = recent[::-1].index(fingerprint) + 1 if known else 0
     recent.append(fingerprint)
-    del recent[:-WINDOW]
+    if len(recent) > WINDOW:
+        del recent[0]
 
     if not lap:
         state.new_at = at
@@ -109,8 +110,11 @@ def _note_pause(state: LoopState, call: ToolCall, at: float, rule: ToolLoopRule)
         waited = at - last > rule.wait
     else:
         waited = at - last > 2 * rule.wait and not call.error
-    state.since_wait = 0 if waited else min(state.since_wait + 1, WINDOW)
-    state.last_at = max(at, last)
+    if waited:
+        state.since_wait = 0
+    elif state.since_wait < WINDOW:
+        state.since_wait += 1
+    state.last_at = at if at > last else last
 
 
 def _note_error(
@@ -118,7 +122,8 @@ def _note_error(
 ) -> None:
     if not call.error:
         state.errors = 0
-        state.since_error = min(state.since_error + 1, _BETWEEN_TRIES + 1)
+        if state.since_error <= _BETWEEN_TRIES:
+            state.since_error += 1
         return
     error = crc32(f"{call.tool}\0{call.output_hash}".encode()) if call.output_hash else fingerprint
     same = error == state.error != _UNKNOWN

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 from wakewatch.health.fleet.records import Agent, AnyRecord, Case, Fleet, Group, GroupKind, Indexed
@@ -20,6 +21,7 @@ class RulesFor(Protocol):
     ) -> Rules: ...
 
 
+@lru_cache(maxsize=4096)
 def name_of(*parts: str | None) -> str:
     """A key or a tag. No text in a part can make it equal to another."""
     return json.dumps(parts, separators=(",", ":"))
