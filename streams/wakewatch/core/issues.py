@@ -108,7 +108,7 @@ class IssueStage:
         """
         if at is None:
             at = event.time.timestamp()
-        if event.type == "clock.tick":
+        if isinstance(event, ClockTick):
             self.advance(math.nextafter(at, math.inf))  # what happened at that very time is past
             return
         now = at if at > self.clock else self.clock
@@ -151,7 +151,7 @@ class IssueStage:
 
     def take_changes(self, *, summaries: bool = True) -> Changes:
         """The records, and their summaries, that have changed since the last call."""
-        changes = Changes(self._table.save())
+        changes = Changes(self._table.save(self.clock))
         for key, issue in self._to_summarise.items() if summaries else ():
             summary = summarise(issue, issue.summarised) if changes.records[key] else None
             changes.summaries[summary_key("issue", issue.fleet, issue.issue_id)] = summary

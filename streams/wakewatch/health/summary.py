@@ -1,5 +1,7 @@
 """An issue's record, as the summaries topic carries it."""
 
+from operator import itemgetter
+
 import msgspec
 
 from wakewatch.health.findings import spell_failure
@@ -31,6 +33,6 @@ def summarise(issue: Issue, now: float) -> bytes:
             "reason": issue.reason,
             "evidence": evidence,
             "last_error": spell_failure(failure, MAX_TEXT) if failure else None,
-            "timeline": sorted(issue.timeline, key=lambda moment: moment[0]),
+            "timeline": sorted(issue.timeline, key=itemgetter(0)),
         }
     )

@@ -8,7 +8,7 @@ in bulk. `tests/runtime/test_engine.py` fails when an upgrade changes what this 
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, MutableMapping
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
@@ -21,6 +21,7 @@ from faust.tables import Table, TableManager
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
+from wakewatch.core.table import Packed
 from wakewatch.kafka import clients
 from wakewatch.runtime.cursor import Fetched
 from wakewatch.runtime.names import GROUP
@@ -52,7 +53,7 @@ class Engine:
     ) -> None:
         self.settings = settings
         self.owner = owner
-        self.recovered: dict[TopicPartition, dict[bytes, bytes]] = {}
+        self.recovered: dict[TopicPartition, Packed] = {}
         """The tables' partitions that are being recovered, until `hand_over`."""
         self.handed_over: set[TopicPartition] = set()
         self.joined_in = -1
@@ -118,7 +119,7 @@ class Engine:
         await asyncio.sleep(0.02)
         return 0
 
-    def hand_over(self) -> dict[TopicPartition, dict[bytes, bytes]]:
+    def hand_over(self) -> dict[TopicPartition, Packed]:
         """The records of each newly recovered partition, which we then keep no copy of."""
         tables, self.recovered = self.recovered, {}
         self.handed_over.update(tables)
@@ -181,7 +182,7 @@ class Engine:
         return await asyncio.wrap_future(running)
 
 
-def apply_changelog(table: dict[bytes, bytes], records: Iterable[ConsumerRecord]) -> None:
+def apply_changelog(table: MutableMapping[bytes, bytes], records: Iterable[ConsumerRecord]) -> None:
     """Bring a table up to date. A record with no value deletes its key."""
     for record in records:
         if record.value is None:
@@ -264,7 +265,7 @@ class _Consumer(driver.Consumer):
         engine: Engine = self.app.engine
         new = [TopicPartition(*place) for place in partitions if place not in engine.handed_over]
         for place in new:
-            engine.recovered.setdefault(place, {})
+            engine.recovered.setdefault(place, Packed())
         await engine.owner.claim(new)
         return await super().highwaters(*new)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from aiokafka import TopicPartition
 
 from wakewatch.core import FleetStage, IssueStage
+from wakewatch.core.table import Packed
 from wakewatch.kafka.topics import FLEET_CHANGELOG, ISSUES_CHANGELOG
 from wakewatch.runtime import layout
 from wakewatch.runtime.ledger import Ledger
@@ -72,7 +73,7 @@ class Holdings:
         await asyncio.gather(*self._closing)
 
     async def restore(
-        self, tables: Mapping[TopicPartition, dict[bytes, bytes]], moved: Callable[[], None]
+        self, tables: Mapping[TopicPartition, Packed], moved: Callable[[], None]
     ) -> None:
         """Rebuild partitions from their tables, which are emptied as it goes."""
         opened = [(self._open(place, records), records) for place, records in tables.items()]
@@ -83,7 +84,7 @@ class Holdings:
                     moved()
                     await asyncio.sleep(0)
 
-    def _open(self, place: TopicPartition, records: dict[bytes, bytes]) -> IssueStage | FleetStage:
+    def _open(self, place: TopicPartition, records: Packed) -> IssueStage | FleetStage:
         settings, widths = self._settings, self._widths
         stored = layout.checked(self.ledgers[place].open(records), settings, widths)
         if place == self.fleet_place:

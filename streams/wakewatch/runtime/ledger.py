@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from dataclasses import dataclass, field
 from math import inf
 
@@ -73,7 +73,7 @@ class Ledger:
         """Let go. Nothing is written."""
         await self._sender.close()
 
-    def open(self, records: dict[bytes, bytes]) -> Checkpoint | None:
+    def open(self, records: MutableMapping[bytes, bytes]) -> Checkpoint | None:
         """Take the checkpoint out of the recovered records. A new partition has none."""
         pieces: list[bytes] = []
         while (piece := records.pop(_piece_key(len(pieces)), None)) is not None:
