@@ -41,6 +41,7 @@ def test_a_sample_goes_to_each_destination_even_in_a_dry_run(tmp_path):
         (SLACK.replace("127.0.0.1", "a..b"), ["--failed"], "ops has no valid host name"),
         (SLACK, ["--test", "--failed"], "only one of"),
     ],
+    ids=["no destination", "misspelt route", "bad host", "two modes"],
 )
 def test_mistakes_are_refused_before_anything_starts(tmp_path, settings, flags, message):
     with pytest.raises(UserError, match=message):
