@@ -9,6 +9,7 @@ import os
 import platform
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,7 +35,10 @@ def main() -> int:
             folder = cleanup.enter_context(TemporaryDirectory(prefix="wakewatch-kafka-"))
             return cleanup.enter_context(LocalBroker(Path(folder))).address
 
-        run = Run(broker, SMALL if options.small else Size(), options.contenders)
+        size = SMALL if options.small else Size()
+        run = Run(
+            broker, replace(size, live_rate=options.rate or size.live_rate), options.contenders
+        )
         for part in map(PARTS.__getitem__, options.parts):
             print(f"\n## {part.__doc__}\n", flush=True)
             print(markdown(list(part(run))), flush=True)
@@ -45,6 +49,7 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; else all")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument("--rate", type=int, help="events a second for latency; else 5000")
     parser.add_argument("--small", action="store_true", help="only show that it all runs")
     parser.add_argument(
         "--broker",
@@ -55,6 +60,8 @@ def _options() -> argparse.Namespace:
     options.parts = options.parts or list(PARTS)
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"no part is called {unknown[0]!r}; choose from {', '.join(PARTS)}")
+    if options.rate is not None and options.rate < 1:
+        parser.error("--rate must be 1 or more")
     needs_quix = "throughput" in options.parts and "quix" in options.contenders
     if needs_quix and not find_spec("quixstreams"):
         parser.error("Quix Streams is not installed; run `make bench`, or name other --contenders")

@@ -13,7 +13,7 @@ from benchmarks.speed.backlog import Record, by_topic, check, record_of
 from benchmarks.speed.track import WORKER, Track, track
 from wakewatch.kafka.reading import reader
 from wakewatch.replay.judging import outputs_of
-from wakewatch.settings import Settings
+from wakewatch.settings import Settings, UserError
 from wakewatch_schemas import decode, topics
 from wakewatch_schemas.decoding import decode_output
 
@@ -58,14 +58,15 @@ async def measure(
             with suppress(asyncio.CancelledError):
                 await listening
 
-    events = [decode(record.value) for record in sent]
+    events, end = (decode(record.value) for record in sent), decode(sent[-1].value).time
     raised = (it for it in outputs_of(events, settings) if it.type == "escalation.raised")
     delays = {
         value: arrived - grace - output.time.timestamp()
         for value, arrived in arrivals.items()
-        if (output := decode_output(value)).type == "escalation.raised"
-        and output.time <= events[-1].time
+        if (output := decode_output(value)).type == "escalation.raised" and output.time <= end
     }
+    if not delays:
+        raise UserError("no escalation was raised, so there is nothing to time; raise --rate")
     check("wakewatch", {topics.ESCALATIONS: list(delays)}, by_topic(raised))
     return Latency(list(delays.values()), busy)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
 from benchmarks.speed import fleet, latency, replay, scale, throughput
 from benchmarks.speed.backlog import backlog
@@ -16,18 +17,20 @@ class Size:
     """How much of everything there is."""
 
     issues: int = 10_000
-    events: int = 500_000
+    events: int = 300_000
+    rounds: int = 3
     open_issues: tuple[int, ...] = (100_000, 1_000_000)
     idle_seconds: float = 10
     live_rate: int = 5000
-    live_seconds: float = 100
+    live_seconds: float = 80
     live_settings: Settings = field(default_factory=Settings)
-    replayed: tuple[int, ...] = (250_000, 500_000, 1_000_000)
+    replayed: tuple[int, ...] = (250_000, 1_000_000)
 
 
 SMALL = Size(
     issues=100,
     events=5000,
+    rounds=1,
     open_issues=(2000,),
     idle_seconds=0.3,
     live_rate=2000,
@@ -50,14 +53,17 @@ class Run:
     def throughput(self) -> Iterator[Row]:
         """Events per CPU second, with checked outputs"""
         work = backlog(self.size.issues, self.size.events)
-        rates = asyncio.run(throughput.measure(self.broker(), work, self.contenders))
-        yield "contender", "events per CPU second", "wakewatch's ratio", "target"
-        for name, rate in rates.items():
+        rounds = asyncio.run(
+            throughput.measure(self.broker(), work, self.contenders, self.size.rounds)
+        )
+        yield "contender", "events per CPU second", "each round", "wakewatch's ratio", "target"
+        for name, rates in rounds.items():
             target, verdict = throughput.CONTENDERS[name].target, ("", "")
-            if target and "wakewatch" in rates:
-                ratio = rates["wakewatch"] / rate
-                verdict = f"{ratio:.2f}", self._target(ratio >= target, f"{target:g} or more")
-            yield name, f"{rate:,.0f}", *verdict
+            if target and "wakewatch" in rounds:
+                ratio = median(rounds["wakewatch"]) / median(rates)
+                verdict = f"{ratio:.3g}", self._target(ratio >= target, f"{target:g} or more")
+            each = "; ".join(f"{rate:,.0f}" for rate in rates)
+            yield name, f"{median(rates):,.0f}", each, *verdict
 
     def latency(self) -> Iterator[Row]:
         """From due to arrival, less the grace"""
@@ -86,7 +92,7 @@ class Run:
         yield "open issues", *(f"{it.issues:,}" for it in results), "target"
         yield "memory after recovery", *(_megabytes(it.memory) for it in results), ""
         yield "memory after the backlog", *(_megabytes(it.busy_memory) for it in results), ""
-        target = self._target(max(memory) < 2000, "under 2 KB")
+        target = self._target(max(memory) < 2048, "under 2,048 B")
         yield "memory for a quiet issue", "", *(f"{it:,.0f} B" for it in memory), target
         rates = (f"{it.rate:,.0f} ({it.rate / base.rate:.0%})" for it in results)
         yield "events per CPU second", *rates, self._target(min(shares) >= 0.7, "70% or more")

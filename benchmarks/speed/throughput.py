@@ -1,6 +1,7 @@
 """Events per CPU second: a worker, plain Faust, Quix Streams and the limit, on one backlog."""
 
 from collections.abc import Collection
+from itertools import product
 from typing import NamedTuple
 
 from benchmarks.speed.backlog import Backlog, check
@@ -14,23 +15,31 @@ class Contender(NamedTuple):
     module: tuple[str, ...]
     target: float | None
     judges: bool = True
+    slow: bool = False
+    """It takes minutes, so it runs in the first round only."""
 
 
 CONTENDERS = {
     "wakewatch": Contender((*WORKER, "--clock", "events"), None),
     "quix": Contender(("benchmarks.speed.contenders.tuned_quix",), 1),
     "limit": Contender(("benchmarks.speed.contenders.limit",), 0.2, judges=False),
-    "faust": Contender(("benchmarks.speed.contenders.plain_faust", "worker"), 6),
+    "faust": Contender(
+        ("benchmarks.speed.contenders.plain_faust", "worker", "-l", "warn"), 6, slow=True
+    ),
 }
 
 
-async def measure(broker: str, backlog: Backlog, names: Collection[str]) -> dict[str, float]:
-    """Each contender's events per CPU second. They run one after another."""
-    rates = {}
-    for name in names:
+async def measure(
+    broker: str, backlog: Backlog, names: Collection[str], rounds: int = 1
+) -> dict[str, list[float]]:
+    """Each contender's events per CPU second in each round. They take turns, one at a time."""
+    rates: dict[str, list[float]] = {name: [] for name in names}
+    for _, name in product(range(rounds), names):
+        if rates[name] and CONTENDERS[name].slow:
+            continue
         async with track(broker) as lane:
             with lane.running(CONTENDERS[name].module) as program:
-                rates[name] = await race(name, lane, program, backlog)
+                rates[name].append(await race(name, lane, program, backlog))
     return rates
 
 

@@ -26,6 +26,8 @@ app = faust.App(
     topic_allow_declare=False,
     topic_disable_leader=True,
     topic_partitions=KAFKA.partitions,
+    producer_linger=0.1,
+    producer_max_batch_size=1 << 18,
     key_serializer="raw",
     value_serializer="raw",
 )
