@@ -10,6 +10,7 @@ from uuid import uuid4
 import httpx
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import KafkaError
 
 from benchmarks.speed.backlog import OUTPUTS, Outputs, Record
 from benchmarks.speed.processes import Program, running
@@ -58,7 +59,12 @@ class Track:
 
     async def committed(self) -> bool:
         """Whether the group's offsets are past all the input."""
-        offsets = await self._admin.list_consumer_group_offsets(self.kafka.named(GROUP))
+        try:
+            offsets = await self._admin.list_consumer_group_offsets(self.kafka.named(GROUP))
+        except KafkaError as error:
+            if error.retriable:  # a new broker has no group coordinator yet
+                return False
+            raise
         return all(it in offsets and offsets[it].offset >= end for it, end in self._ends.items())
 
     async def probe(self, path: str) -> str | None:

@@ -45,14 +45,16 @@ def test_settings_change_across_a_restart(rig, seed, size, report):
     eventually(lambda: worker.metric("open_incidents") == len(still_open))
 
     rig.send(second)
-    rig.finish(end_of(events))
+    rig.finish(end_of(events) + 31 * 24 * workload.HOUR)  # by when every issue's incident is over
     after = escalations(rig)
     raised = [it for it in after if it["type"] == "escalation.raised"]
     pages = Counter((it["incident_id"], it["severity"], it["action"]) for it in raised)
     assert set(pages.values()) == {1}, "nobody is paged twice for the same thing"
     ended = {it["incident_id"] for it in after if it["type"] == "escalation.resolved"}
     assert ended <= {it["incident_id"] for it in raised}
-    assert ended & still_open, "incidents from before end under the ids that they had"
+    of_issues = {key for key in still_open if latest[key]["scope"] == "issue"}
+    assert of_issues
+    assert of_issues <= ended, "incidents from before end under the ids that they had"
     report(open_incidents=len(still_open), events=len(events))
 
 
