@@ -18,6 +18,7 @@ from wakewatch.verdicts.loops import looping
 from wakewatch.verdicts.runs import RunVerdict, judge_run
 from wakewatch.verdicts.sessions import Session
 from wakewatch_schemas import RunFinished, RunJudged, RunTriaged
+from wakewatch_schemas.events import RunEvent, Triage
 
 
 def on_finished(
@@ -42,7 +43,12 @@ def on_finished(
         run.excused = answer(issue, at, rules) or issue.fresh_at == at
     if started or event.status != "cancelled":  # cancelled in the queue, it never ran
         _count(issue, event, run or Run(event.run_id, at, at, now), verdict, at, rules)
-    return _judged(issue, event, verdict, now) if verdict else None
+    if verdict is None:
+        return None
+    judged = _judged(issue, event, verdict.triage, verdict.reason, now)
+    judged.outcome, judged.lying = verdict.outcome, verdict.lying
+    judged.verdict, judged.blocked_reason = verdict.token, verdict.blocked_reason
+    return judged
 
 
 def on_triaged(issue: Issue, event: RunTriaged, now: float, triage: TriageSettings) -> RunJudged:
@@ -52,17 +58,7 @@ def on_triaged(issue: Issue, event: RunTriaged, now: float, triage: TriageSettin
     never_ends = Session(title=issue.labels.title).role(triage).done_when == "never"
     if last and current and event.triage == "errored" and not never_ends:
         issue.last = replace(last, gave_up=clipped(event.reason))
-    return RunJudged(
-        id=derived_id(issue.fleet, issue.issue_id, "run.judged", event.id),
-        time=as_datetime(now),
-        fleet=issue.fleet,
-        issue_id=issue.issue_id,
-        agent_id=event.agent_id or issue.agent_id,
-        run_id=event.run_id,
-        triage=event.triage,
-        lying=False,
-        reason=_with_status(issue, event.triage, clipped(event.reason)),
-    )
+    return _judged(issue, event, event.triage, clipped(event.reason), now)
 
 
 def _count(
@@ -148,7 +144,9 @@ def _any_of(markers: tuple[str, ...]) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9])(?:{'|'.join(spellings) or '(?!)'})", re.IGNORECASE)
 
 
-def _judged(issue: Issue, event: RunFinished, verdict: RunVerdict, now: float) -> RunJudged:
+def _judged(issue: Issue, event: RunEvent, triage: Triage, reason: str, now: float) -> RunJudged:
+    if triage == "finished" and issue.status != "closed":
+        reason = f"{reason.removesuffix('.')}, but the issue is still open."
     return RunJudged(
         id=derived_id(issue.fleet, issue.issue_id, "run.judged", event.id),
         time=as_datetime(now),
@@ -156,16 +154,7 @@ def _judged(issue: Issue, event: RunFinished, verdict: RunVerdict, now: float) -
         issue_id=issue.issue_id,
         agent_id=event.agent_id or issue.agent_id,
         run_id=event.run_id,
-        triage=verdict.triage,
-        outcome=verdict.outcome,
-        lying=verdict.lying,
-        reason=_with_status(issue, verdict.triage, verdict.reason),
-        verdict=verdict.token,
-        blocked_reason=verdict.blocked_reason,
+        triage=triage,
+        lying=False,
+        reason=reason,
     )
-
-
-def _with_status(issue: Issue, triage: str, reason: str) -> str:
-    if triage == "finished" and issue.status != "closed":
-        return f"{reason.removesuffix('.')}, but the issue is still open."
-    return reason
