@@ -60,12 +60,7 @@ class Track:
     async def committed(self) -> bool:
         """Whether the group's offsets are past all the input."""
         try:
-            try:
             offsets = await self._admin.list_consumer_group_offsets(self.kafka.named(GROUP))
-        except KafkaError as error:
-            if error.retriable:  # a new broker has no coordinator yet
-                return False
-            raise
         except KafkaError as error:
             if error.retriable:  # a new broker has no group coordinator yet
                 return False
