@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from wakewatch.health.issue import Issue
+from wakewatch.health.issue import Issue, clipped
 from wakewatch.health.moment import NEVER, Moment
 from wakewatch.health.signals import Failure
 from wakewatch.settings.rules import Rules
@@ -39,7 +39,5 @@ def plural(count: int, noun: str) -> str:
 
 def spell_failure(failure: Failure, limit: int = 120) -> str:
     """A failure's code and the start of its text, on one line."""
-    text = " ".join((failure.error or "").split())
-    if len(text) > limit:
-        text = text[: limit - 1] + "…"
+    text = clipped(" ".join((failure.error or "").split()), limit)
     return f"{failure.code}: {text}" if text else failure.code
