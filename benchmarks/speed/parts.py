@@ -86,13 +86,17 @@ class Run:
             asyncio.run(scale.measure(self.broker(), work, issues, size.idle_seconds))
             for issues in (size.issues, *size.open_issues)
         ]
-        memory = [(it.memory - base.memory) / (it.issues - base.issues) for it in larger]
+        memory = [
+            max(it.memory - base.memory, it.busy_memory - base.busy_memory)
+            / (it.issues - base.issues)
+            for it in larger
+        ]
         recovery = [(it.recovery - base.recovery) / (it.issues - base.issues) for it in larger]
         shares = [it.rate / base.rate for it in results]
         yield "open issues", *(f"{it.issues:,}" for it in results), "target"
         yield "memory after recovery", *(_megabytes(it.memory) for it in results), ""
         yield "memory after the backlog", *(_megabytes(it.busy_memory) for it in results), ""
-        target = self._target(max(memory) < 2048, "under 2,048 B")
+        target = self._target(max(memory) < 2000, "under 2,000 B")
         yield "memory for a quiet issue", "", *(f"{it:,.0f} B" for it in memory), target
         rates = (f"{it.rate:,.0f} ({it.rate / base.rate:.0%})" for it in results)
         yield "events per CPU second", *rates, self._target(min(shares) >= 0.7, "70% or more")

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.story import START
 from wakewatch.core import FleetStage, IssueStage, Watchdog
+from wakewatch.core.packed import Packed
 from wakewatch.settings import Settings
 from wakewatch_schemas import from_mapping
 from wakewatch_schemas.decoding import decode_summary
@@ -136,7 +137,8 @@ def test_saving_and_loading_at_any_point_changes_nothing(seed):
                 records |= changes.records
                 for summary in filter(None, changes.summaries.values()):
                     decode_summary(summary)
-                setattr(watchdog, name, restored(type(old), records, old.clock))
+                rebuilt = draw.choice([restored, adopted])
+                setattr(watchdog, name, rebuilt(type(old), records, old.clock))
     outputs += watchdog.finish(end_of(events))
     assert outputs == replay(events, end_of(events))
 
@@ -146,6 +148,13 @@ def restored(stage_type, records, clock):
     for key, value in reversed(records.items()):
         if value:
             stage.restore(key, value)
+    return stage
+
+
+def adopted(stage_type, records, clock):
+    stage, packed = stage_type(EAGER, clock), Packed()
+    packed.update({key: value for key, value in records.items() if value})
+    assert len(packed) == len(list(stage.adopt(packed)))
     return stage
 
 

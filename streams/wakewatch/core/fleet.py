@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 import msgspec
 
 from wakewatch.core import storage
+from wakewatch.core.packed import Packed
 from wakewatch.core.rulebook import Rulebook
 from wakewatch.core.storage import Changes
 from wakewatch.core.timers import Timers
@@ -78,6 +80,12 @@ class FleetStage:
         stale = record.settings != self._fingerprint and self.clock > NEVER
         self._timers.set(key, self.clock if stale else record.due)
         self._schedule_pass()
+
+    def adopt(self, records: Packed) -> Iterator[None]:
+        """Restore each record, emptying the table as it goes. Yields after each."""
+        while records:
+            self.restore(*records.popitem())
+            yield
 
     def apply(self, signal: Signal) -> None:
         """Take one signal, after the timers that are due by its time."""

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
 from wakewatch.core import storage
+from wakewatch.core.packed import Packed
 from wakewatch.core.rulebook import Rulebook
 from wakewatch.core.storage import Changes
 from wakewatch.core.table import IssueTable
@@ -85,12 +86,15 @@ class IssueStage:
 
     def restore(self, key: bytes, stored: bytes) -> None:
         """Take in a stored record. One that other settings judged is due for another look."""
-        heading = storage.load(stored, _HEADING)
+        self._index(key, stored)
         self._table.stored[key] = stored
-        if heading.state:
-            self.census[heading.state] += 1
-        stale = heading.settings != self._fingerprint and self.clock > NEVER
-        self._timers.set(key, self.clock if stale else heading.due)
+
+    def adopt(self, records: Packed) -> Iterator[None]:
+        """As `restore` of each record, into a new stage and with no copy. Yields after each."""
+        self._table.stored = records
+        for key in records:
+            self._index(key, records[key])
+            yield
 
     def advance(self, to: float) -> None:
         """Move the clock on, judging each issue whose timer is due at its own due time."""
@@ -108,27 +112,23 @@ class IssueStage:
         """
         if at is None:
             at = event.time.timestamp()
-        if isinstance(event, ClockTick):
+        if type(event) is ClockTick:  # `isinstance` asks pydantic's metaclass, which is slow
             self.advance(math.nextafter(at, math.inf))  # what happened at that very time is past
             return
-        now = at if at > self.clock else self.clock
-        if now >= self._timers.next:
-            self.advance(now)
-        self.clock = now
-        if at < now - MAX_BEHIND:
-            clock = as_datetime(now).isoformat(timespec="seconds")
-            raise Rejected("too_late", f"over 7 days behind the clock, which is at {clock}")
+        if self.clock <= at < self._timers.next:
+            self.clock = at
+        else:
+            self._meet(at)
 
-        kind, fleet = event.type, event.fleet
+        fleet, table, now = event.fleet, self._table, self.clock
         key = f"{len(fleet)}:{fleet}:{event.issue_id}".encode()
-        issue = self._table.get(key)
-        if (fold := _TELEMETRY.get(kind)) is None:
-            self._apply_fact(key, issue, event, at)
+        if (fold := _TELEMETRY.get(event.type)) is None:
+            self._apply_fact(key, event, at)
             return
-        issue = issue or Issue(fleet, event.issue_id, settings=self._fingerprint)
+        issue = table.changed.get(key) or self._record(key, event)
         # A heartbeat only moves a time forward, so a repeat needs no remembering.
-        if kind == "run.heartbeat" or _is_new(issue.seen_telemetry, event, at):
-            self._table.changed[key] = issue
+        if fold is run_events.on_heartbeat or _is_new(issue.seen_telemetry, event.id, at):
+            table.changed[key] = issue
             if issue.agent_id is None:
                 issue.agent_id = event.agent_id
             if at > issue.last_event:
@@ -136,7 +136,7 @@ class IssueStage:
             rules = self._rules.only or self._rules_of(issue)
             if fold(issue, event, at, now, rules) or issue.due == math.inf:
                 self._review(key, issue, rules, event.id)
-            elif kind == "run.usage" and now >= issue.summarised + _SUMMARY_REFRESH:
+            elif fold is run_events.on_usage and now >= issue.summarised + _SUMMARY_REFRESH:
                 issue.summarised, self._to_summarise[key] = now, issue
 
     def take_outputs(self) -> list[Output]:
@@ -158,14 +158,32 @@ class IssueStage:
         self._to_summarise = {}
         return changes
 
-    def _apply_fact(self, key: bytes, issue: Issue | None, event: Event, at: float) -> None:
+    def _index(self, key: bytes, stored: bytes) -> None:
+        heading = storage.load(stored, _HEADING)
+        if heading.state:
+            self.census[heading.state] += 1
+        stale = heading.settings != self._fingerprint and self.clock > NEVER
+        self._timers.set(key, self.clock if stale else heading.due)
+
+    def _meet(self, at: float) -> None:
+        """Fire the timers that come before an event, or refuse one that is far too late."""
+        self.advance(max(at, self.clock))
+        if at < self.clock - MAX_BEHIND:
+            clock = as_datetime(self.clock).isoformat(timespec="seconds")
+            raise Rejected("too_late", f"over 7 days behind the clock, which is at {clock}")
+
+    def _record(self, key: bytes, event: Event) -> Issue:
+        issue = self._table.get(key)
+        return issue or Issue(event.fleet, event.issue_id, settings=self._fingerprint)
+
+    def _apply_fact(self, key: bytes, event: Event, at: float) -> None:
         now = self.clock
         if isinstance(event, events.FleetEvent):
             key += f":{event.id}".encode()
             self._signals.append(Notice(now, key, 0, event.fleet, event.to_json()))
             return
-        issue = issue or Issue(event.fleet, event.issue_id, settings=self._fingerprint)
-        if not _is_new(issue.seen, event, at):
+        issue = self._record(key, event)
+        if not _is_new(issue.seen, event.id, at):
             return
         issue.last_event = now
         issue_events.follow_agent(issue, event, at)
@@ -211,11 +229,11 @@ def issue_id_of(key: bytes) -> str:
     return rest[int(length) + 1 :]
 
 
-def _is_new(seen: Recent, event: Event, at: float) -> bool:
-    if at < seen.horizon and event.id not in seen:
+def _is_new(seen: Recent, event_id: str, at: float) -> bool:
+    if at < seen.horizon and event_id not in seen:
         raise Rejected(
             "too_late",
             f"over {REMEMBERED} later events of this issue have been judged, "
             "so it cannot be told from a repeat",
         )
-    return seen.add(event.id, at)
+    return seen.add(event_id, at)

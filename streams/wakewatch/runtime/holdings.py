@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiokafka import TopicPartition
 
 from wakewatch.core import FleetStage, IssueStage
-from wakewatch.core.table import Packed
+from wakewatch.core.packed import Packed
 from wakewatch.kafka.topics import FLEET_CHANGELOG, ISSUES_CHANGELOG
 from wakewatch.runtime import layout
 from wakewatch.runtime.ledger import Ledger
@@ -75,12 +75,11 @@ class Holdings:
     async def restore(
         self, tables: Mapping[TopicPartition, Packed], moved: Callable[[], None]
     ) -> None:
-        """Rebuild partitions from their tables, which are emptied as it goes."""
+        """Rebuild partitions from their tables, which become theirs."""
         opened = [(self._open(place, records), records) for place, records in tables.items()]
         for stage, records in opened:
-            while records:
-                stage.restore(*records.popitem())
-                if len(records) % _RESTORED_AT_A_TIME == 0:
+            for done, _ in enumerate(stage.adopt(records)):
+                if done % _RESTORED_AT_A_TIME == 0:
                     moved()
                     await asyncio.sleep(0)
 
