@@ -33,6 +33,9 @@ RELIED_ON = {
     "mode.threads:ServiceThread": "327e312386",
     "aiokafka.consumer.subscription_state:Assignment": "ce6859542c",
     "aiokafka.consumer.fetcher:Fetcher.fetched_records": "be4348896b",
+    "aiokafka.consumer.fetcher:Fetcher._proc_fetch_request": "59bf948fff",
+    "aiokafka.consumer.fetcher:FetchResult": "d7db13f06d",
+    "aiokafka.consumer.fetcher:PartitionRecords": "94aa0da0db",
     "aiokafka.producer.producer:AIOKafkaProducer.stop": "43ef971471",
     "aiokafka.producer.sender:Sender._sender_routine": "2380dc5e33",
 }

@@ -8,12 +8,14 @@ in bulk. `tests/runtime/test_engine.py` fails when an upgrade changes what this 
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine, Iterable, Mapping, MutableMapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import faust
+import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.errors import KafkaError, ProducerClosed
 from faust.app.base import BootStrategy
 from faust.stores import memory
@@ -21,7 +23,7 @@ from faust.tables import Table, TableManager
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
-from wakewatch.core.table import Packed
+from wakewatch.core.packed import Packed
 from wakewatch.kafka import clients
 from wakewatch.runtime.cursor import Fetched
 from wakewatch.runtime.names import GROUP
@@ -201,6 +203,39 @@ async def discard(producer: AIOKafkaProducer) -> None:
     await producer.stop()
 
 
+class _Record(msgspec.Struct, gc=False):
+    """As much of a `ConsumerRecord` as a worker reads, at a fraction of the cost."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+def _light(place: TopicPartition, it: Any) -> _Record:
+    return _Record(place[0], place[1], it.offset, it.timestamp, it.key, it.value, it.headers or ())
+
+
+class _Fetcher(Fetcher):  # type: ignore[misc]
+    """It unpacks what has arrived into light records."""
+
+    async def _proc_fetch_request(self, *request: Any) -> Any:
+        arrived = await super()._proc_fetch_request(*request)
+        for result in self._records.values():
+            if unread := getattr(result, "_partition_records", None):
+                unread._consumer_record = _light
+        return arrived
+
+
+class _Client(AIOKafkaConsumer):  # type: ignore[misc]
+    async def start(self) -> None:
+        await super().start()
+        self._fetcher.__class__ = _Fetcher  # There is no way to give it one.
+
+
 class _Daemon(WorkerThread):
     def start(self) -> None:
         self.daemon = True
@@ -216,7 +251,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
         settings: Settings = self.app.engine.settings
         session_ms = int(settings.worker.session_timeout * 1000)
-        return AIOKafkaConsumer(
+        return _Client(
             **clients.connection_options(settings.kafka),
             group_id=self.app.conf.id,
             group_instance_id=settings.worker.instance_id,
