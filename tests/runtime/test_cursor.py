@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,3 +40,10 @@ def test_each_record_counts_once_wherever_the_restarts_fall(data):
             cursor, waiting = Cursor(cursor.bookmark(waiting)), []
     waiting += [it.offset for it in cursor.take(fetch(LOG, cursor.position))]
     assert sorted(judged + waiting) == list(range(30))
+
+
+@given(st.sets(st.integers(0, 40)))
+def test_a_bookmark_holds_what_waits_in_the_fewest_ranges(waiting):
+    owed = Cursor().bookmark(waiting).owed
+    assert [offset for span in owed for offset in range(*span)] == sorted(waiting)
+    assert all(before[1] < after[0] for before, after in pairwise(owed))

@@ -3,6 +3,8 @@
 from math import inf
 
 from aiokafka import TopicPartition
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.runtime.records import T0, at, fetch, record
 from wakewatch.runtime.cursor import Cursor
@@ -150,3 +152,11 @@ def test_a_topic_far_ahead_is_not_read_further():
     topics.probe(10**5)
     topics.read(10**5, most=READ_AHEAD)
     assert topics.merge.wanted() == [topics.lanes["telemetry"]]
+
+
+@given(st.lists(st.lists(st.integers(0, 20), min_size=1)))
+def test_a_lane_holds_its_events_in_order_however_they_arrive(fetches):
+    lane = Lane(TopicPartition("runs", 0), Cursor())
+    for times in fetches:
+        lane.hold([(time,) for time in times])
+    assert lane.held == sorted((time,) for times in fetches for time in times)

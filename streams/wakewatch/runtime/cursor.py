@@ -1,6 +1,7 @@
 """How far one partition of a topic has been read, so that each record counts exactly once."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
@@ -53,7 +54,13 @@ class Cursor:
 
     def bookmark(self, waiting: Iterable[int]) -> Bookmark:
         """What to store, given the offsets that were taken and are not judged yet."""
-        owed = self._owed.union(waiting)
-        starts = sorted(offset for offset in owed if offset - 1 not in owed)
-        stops = sorted(offset + 1 for offset in owed if offset + 1 not in owed)
-        return Bookmark(self.read, list(zip(starts, stops, strict=True)))
+        return Bookmark(self.read, list(_spans(sorted(self._owed.union(waiting)))))
+
+
+def _spans(offsets: list[int]) -> Iterator[tuple[int, int]]:
+    """Ascending offsets as ranges. Within one, an offset less its place in the list is constant."""
+    places, start = range(len(offsets)), 0
+    while start < len(offsets):
+        stop = bisect_right(places, offsets[start] - start, start, key=lambda it: offsets[it] - it)
+        yield offsets[start], offsets[stop - 1] + 1
+        start = stop

@@ -67,6 +67,13 @@ class Lane:
         """What to store for this lane."""
         return self.cursor.bookmark(map(_offset, self.held))
 
+    def hold(self, entries: list[Entry]) -> None:
+        """Add events in their order. Only the held ones that they overlap are sorted again."""
+        entries = sorted(entries)
+        if (cut := bisect_right(self.held, entries[0])) < len(self.held):
+            entries = sorted(self.held[cut:] + entries)
+        self.held[cut:] = entries
+
     def release(self, horizon: float) -> list[Entry]:
         """Give up the events at or before the horizon."""
         cut = bisect_right(self.held, horizon, key=_time)
@@ -107,8 +114,7 @@ class Merge:
             covering = (asked for asked, end in lane.probes if end >= lane.cursor.position)
             lane.written_at = next(covering, now)
         if arrivals.entries:
-            lane.held += arrivals.entries
-            lane.held.sort()
+            lane.hold(arrivals.entries)
             if not self._wall:
                 self._marks.append((lane.written_at, max(map(_time, arrivals.entries))))
         lane.pass_probes()
