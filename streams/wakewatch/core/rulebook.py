@@ -1,9 +1,15 @@
 """The rules in force for each fleet and agent, worked out once."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import TypeVar, cast
+
+import msgspec
 
 from wakewatch.settings import Settings
+from wakewatch.settings.base import Section
 from wakewatch.settings.rules import Rules
+
+_S = TypeVar("_S", bound=Section)
 
 
 class Rulebook:
@@ -12,8 +18,8 @@ class Rulebook:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._named = {name.lower() for name in settings.agents}
-        self._merged = lru_cache(maxsize=4096)(settings.rules_for)
-        self.only = None if settings.fleets or settings.agents else settings.rules
+        self._merged = lru_cache(maxsize=4096)(self._merge)
+        self.only = None if settings.fleets or settings.agents else _plain(settings.rules)
         """The rules for everyone, when nothing is overridden."""
 
     def __call__(
@@ -21,5 +27,20 @@ class Rulebook:
     ) -> Rules:
         return self.only or self._merged(fleet, self._known(agent_id), self._known(agent_name))
 
+    def _merge(self, fleet: str, agent_id: str | None, agent_name: str | None) -> Rules:
+        return _plain(self._settings.rules_for(fleet, agent_id, agent_name))
+
     def _known(self, name: str | None) -> str | None:
         return name if name and name.lower() in self._named else None
+
+
+def _plain(section: _S) -> _S:
+    """A stand-in with the same fields. Python reads a slot several times as fast as a model's."""
+    fields = (getattr(section, name) for name in type(section).model_fields)
+    values = (_plain(value) if isinstance(value, Section) else value for value in fields)
+    return cast(_S, _plain_type(type(section))(*values))
+
+
+@cache
+def _plain_type(model: type[Section]) -> type[msgspec.Struct]:
+    return msgspec.defstruct(model.__name__, list(model.model_fields), frozen=True)

@@ -8,6 +8,7 @@ import math
 from typing import Literal
 
 from msgspec import field
+from msgspec.structs import astuple
 
 from wakewatch.health import tally
 from wakewatch.health.moment import NEVER, as_datetime
@@ -59,8 +60,8 @@ class Counts(Stored):
 
     def drop(self, through: float) -> None:
         """Forget everything up to and including that time."""
-        for name in self.__struct_fields__:
-            if (counted := getattr(self, name)) and counted[0] <= through:
+        for counted in astuple(self):
+            if counted and counted[0] <= through:
                 tally.drop(counted, through)
 
 
@@ -179,7 +180,7 @@ class Issue(Stored):
     @property
     def started(self) -> list[Run]:
         """The live runs that have started."""
-        return [run for run in self.runs if run.started_at is not None]
+        return [run for run in self.runs if run.started_at is not None] if self.runs else []
 
     def run(self, run_id: str) -> Run | None:
         """The live run with that id."""

@@ -7,6 +7,7 @@ import msgspec
 
 REMEMBERED = 128
 _WIDTH = 6
+_GENERATION = REMEMBERED * _WIDTH
 _HASHER = blake2b(digest_size=_WIDTH)
 
 
@@ -22,18 +23,17 @@ class Recent(msgspec.Struct, array_like=True, gc=False):
     """The same, for the names that are forgotten. Before it, a repeat could pass for new."""
 
     def __contains__(self, name: str) -> bool:
-        return _fingerprint(name) in self.marks
+        return self.marks.rfind(_fingerprint(name)) >= 0  # `in` takes twice as long
 
     def add(self, name: str, at: float) -> bool:
         """Remember the name, and say whether it was new."""
-        mark = _fingerprint(name)
-        if mark in self.marks:
+        mark, marks = _fingerprint(name), self.marks
+        if marks.rfind(mark) >= 0:
             return False
-        held = len(self.marks) // _WIDTH
-        if held and not held % REMEMBERED:
-            self.marks = self.marks[-REMEMBERED * _WIDTH :]
+        if marks and not len(marks) % _GENERATION:
+            marks = marks[-_GENERATION:]
             self.horizon, self.older_newest = self.older_newest, self.newest
-        self.marks += mark
+        self.marks = marks + mark
         if at > self.newest:
             self.newest = at
         return True

@@ -8,7 +8,7 @@ from wakewatch.health import tally
 from wakewatch.health.issue import MAX_LIVE_RUNS, Issue, Run, Unreported
 from wakewatch.health.issue_events import counts_at
 from wakewatch.settings.rules import Rules
-from wakewatch.verdicts.loops import LoopState, looping, observe
+from wakewatch.verdicts.loops import LoopState, observe
 from wakewatch_schemas import Heartbeat, RunQueued, RunStarted, ToolCall, Usage
 
 _SPEND_GRAIN = 60.0
@@ -55,10 +55,9 @@ def on_tool_call(issue: Issue, call: ToolCall, at: float, now: float, rules: Rul
     rule = rules.tool_loop
     if not rule.enabled or at < issue.fresh_at:
         return changed
-    if run.loop is None:
-        run.loop = LoopState()
-    observe(run.loop, call, at, rule)
-    return changed or looping(run.loop, rule) is not None
+    loop = run.loop = run.loop or LoopState()
+    observe(loop, call, at, rule)
+    return changed or loop.reason != ""
 
 
 def on_usage(issue: Issue, usage: Usage, at: float, now: float, rules: Rules) -> bool:
@@ -96,7 +95,8 @@ def _sign_of_life(issue: Issue, run: Run, at: float, now: float, rules: Rules) -
     if at <= run.last_at and at < now:
         return False  # a repeat, or older than a sign already seen
     was_silent = now >= run.last_sign + rules.silent_run.label_after
-    run.paused = run.paused and at <= run.last_at
+    if at > run.last_at:
+        run.paused = False
     run.last_at, run.last_sign = at, now
     at_ease = issue.state == "working" and not (issue.settling or issue.incident)
     return was_silent or not at_ease or len(issue.runs) > 1

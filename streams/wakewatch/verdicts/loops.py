@@ -76,6 +76,10 @@ def observe(state: LoopState, call: ToolCall, at: float, rule: ToolLoopRule) -> 
     if not lap:
         state.new_at = at
     _note_pause(state, call, at, rule)
+    if not (lap or call.error or state.reason):  # as nearly every call is
+        state.repeats = state.copies = state.errors = 0
+        state.since_error += state.since_error <= _BETWEEN_TRIES
+        return
     polling = state.since_wait < (lap or 1)
     state.repeats = _step(state.repeats, polling) if lap else 0
     state.copies = _step(state.copies, polling) if lap == 1 else 0
