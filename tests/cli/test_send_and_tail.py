@@ -106,6 +106,9 @@ def test_a_workers_dead_letters_are_listed_exported_mended_and_sent_again(kafka_
     causes = ["unknown_type", "unknown_type", "invalid_json", "future_time"]
     assert [json.loads(line)["cause"] for line in tailed] == causes
 
+    assert not command("dead-letters", "--cause", "Unknown_Type").stderr
+    assert "not a known cause" in command("dead-letters", "--cause", "unknown-typ").stderr
+
     exported = command("dead-letters", "--cause", "unknown_type", "export").stdout
     mended = exported.replace("agent.wake", "agent.wakeup")
     assert command("dead-letters", "resend", "-", input=mended).returncode == 0

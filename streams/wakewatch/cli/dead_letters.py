@@ -2,19 +2,32 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from wakewatch.cli import event_files
 from wakewatch.cli.options import AsJson, Broker, Config, run_service, settings_from
 from wakewatch.serving.logs import configure_logs
-from wakewatch.serving.terminal import console
+from wakewatch.serving.terminal import console, say
 from wakewatch.settings.kafka import KafkaSettings
+from wakewatch_schemas import decoding
 
 app = typer.Typer()
 
-Cause = Annotated[str | None, typer.Option(help="Only this cause, such as invalid_json.")]
+
+def _noting_unknown(cause: str | None) -> str | None:
+    """An unknown cause is not refused, since a later release's worker may have written it."""
+    known = get_args(decoding.Cause)
+    if cause and cause.strip().lower() not in known:
+        say(f"{cause!r} is not a known cause. The causes are {', '.join(known)}.")
+    return cause
+
+
+Cause = Annotated[
+    str | None,
+    typer.Option(help="Only this cause, such as invalid_json.", callback=_noting_unknown),
+]
 
 
 @app.callback(invoke_without_command=True)
