@@ -1,18 +1,14 @@
 """Running the real command line, and waiting for what it does."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+from wakewatch.kafka.broker import free_port as free_port
+
 WAKEWATCH = [sys.executable, "-m", "wakewatch"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def environment(settings=None, **more):
