@@ -4,6 +4,7 @@ The status is 1 if a target is missed or a contender's outputs are not replay's.
 """
 
 import argparse
+import gc
 import logging
 import os
 import platform
@@ -39,7 +40,11 @@ def main() -> int:
         run = Run(
             broker, replace(size, live_rate=options.rate or size.live_rate), options.contenders
         )
+        # This process holds whole workloads. A search of them for cycles takes half a second,
+        # which would count as a worker's delay, so it is done only between the parts.
+        gc.disable()
         for part in map(PARTS.__getitem__, options.parts):
+            gc.collect()
             print(f"\n## {part.__doc__}\n", flush=True)
             print(markdown(list(part(run))), flush=True)
     return int(run.missed > 0 and not options.small)

@@ -2,9 +2,11 @@
 
 import time
 from dataclasses import dataclass
+from statistics import median
 
-from benchmarks.speed.backlog import Backlog
+from benchmarks.speed.backlog import Backlog, Record
 from wakewatch.core import FleetStage, IssueStage
+from wakewatch.health.signals import Signal
 from wakewatch.runtime import formats
 from wakewatch.runtime.formats import Signals
 from wakewatch.settings import Settings
@@ -22,22 +24,33 @@ class Fleet:
     events_per_signal: float
 
 
-def measure(backlog: Backlog) -> Fleet:
-    """Time the fleet stage alone on the signals of the measured stretch."""
-    issues, fleet = IssueStage(Settings()), FleetStage(Settings())
-    for records in (backlog.warm_up, backlog.measured):
-        for record in records:
-            issues.apply(decode(record.value))
-        signals = sorted(issues.take_signals(), key=lambda signal: signal.order)
-        bulletins = [
-            formats.encode(Signals(signals[start : start + _SIGNALS_IN_A_BATCH]))
-            for start in range(0, len(signals), _SIGNALS_IN_A_BATCH)
-        ]
-        began = time.process_time()
-        for bulletin in bulletins:
-            _take(fleet, bulletin)
-        spent = time.process_time() - began
-    return Fleet(len(signals) / spent, backlog.events / len(signals))
+def measure(backlog: Backlog, rounds: int = 1) -> Fleet:
+    """Time the fleet stage alone on the signals of the measured stretch. The median counts."""
+    issues = IssueStage(Settings())
+    warm_up, measured = _signals(issues, backlog.warm_up), _signals(issues, backlog.measured)
+    spent = []
+    for _ in range(rounds):
+        fleet = FleetStage(Settings())
+        _seconds(fleet, warm_up)
+        spent.append(_seconds(fleet, measured))
+    return Fleet(len(measured) / median(spent), backlog.events / len(measured))
+
+
+def _signals(issues: IssueStage, records: list[Record]) -> list[Signal]:
+    for record in records:
+        issues.apply(decode(record.value))
+    return sorted(issues.take_signals(), key=lambda signal: signal.order)
+
+
+def _seconds(fleet: FleetStage, signals: list[Signal]) -> float:
+    bulletins = [
+        formats.encode(Signals(signals[start : start + _SIGNALS_IN_A_BATCH]))
+        for start in range(0, len(signals), _SIGNALS_IN_A_BATCH)
+    ]
+    began = time.process_time()
+    for bulletin in bulletins:
+        _take(fleet, bulletin)
+    return time.process_time() - began
 
 
 def _take(fleet: FleetStage, stored: bytes) -> None:

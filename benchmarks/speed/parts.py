@@ -18,7 +18,7 @@ class Size:
 
     issues: int = 10_000
     events: int = 300_000
-    rounds: int = 3
+    rounds: int = 5
     open_issues: tuple[int, ...] = (100_000, 1_000_000)
     idle_seconds: float = 10
     live_rate: int = 5000
@@ -82,10 +82,10 @@ class Run:
     def scale(self) -> Iterator[Row]:
         """Quiet open issues beside the active ones"""
         size, work = self.size, backlog(self.size.issues, self.size.events)
-        base, *larger = results = [
-            asyncio.run(scale.measure(self.broker(), work, issues, size.idle_seconds))
-            for issues in (size.issues, *size.open_issues)
-        ]
+        sizes = size.issues, *size.open_issues
+        base, *larger = results = asyncio.run(
+            scale.compare(self.broker(), work, sizes, size.idle_seconds, size.rounds)
+        )
         memory = [
             max(it.memory - base.memory, it.busy_memory - base.busy_memory)
             / (it.issues - base.issues)
@@ -108,7 +108,8 @@ class Run:
 
     def fleet(self) -> Iterator[Row]:
         """The fleet stage alone"""
-        result = fleet.measure(backlog(self.size.issues, self.size.events))
+        work = backlog(self.size.issues, self.size.events)
+        result = fleet.measure(work, self.size.rounds)
         carried = result.rate * result.events_per_signal
         yield "signals per CPU second", "events for each signal", "events a second on one core"
         yield f"{result.rate:,.0f}", f"{result.events_per_signal:.1f}", f"{carried:,.0f}"

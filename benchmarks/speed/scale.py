@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, product
+from statistics import median
 
 from benchmarks.speed import workload
 from benchmarks.speed.backlog import PARTITIONS, Backlog, Record
@@ -41,21 +43,48 @@ class Scale:
 
 async def measure(broker: str, backlog: Backlog, issues: int, idle_seconds: float) -> Scale:
     """Start a worker on stored quiet issues, race it, then start it again and leave it idle."""
-    async with track(broker) as lane:
-        quiet = _quiet_records(range(backlog.issues, issues), backlog.start - HOUR)
-        while records := list(islice(quiet, _WRITTEN_AT_A_TIME)):
-            await lane.produce(records)
+    [result] = await compare(broker, backlog, [issues], idle_seconds, launches=1)
+    return result
 
-        launched = time.monotonic()
-        with lane.running(CONTENDERS["wakewatch"].module) as worker:
-            await worker.until(partial(lane.probe, "/readyz"), every=0.05)
-            recovery, memory = time.monotonic() - launched, worker.memory
-            rate = await race("wakewatch", lane, worker, backlog)
-            busy_memory = worker.memory
-        with lane.running(WORKER) as worker:
-            idle = await _idle(lane, worker, idle_seconds)
-            if (held := await _census(lane)) < issues * 0.99:  # a few may have had no event
-                raise worker.failure(f"holds {held:,.0f} of the {issues:,} issues")
+
+async def compare(
+    broker: str, backlog: Backlog, sizes: Sequence[int], idle_seconds: float, launches: int
+) -> list[Scale]:
+    """`measure` at each size. The sizes take turns at recovering, and the median time counts."""
+    async with AsyncExitStack() as stack:
+        lanes = {issues: await stack.enter_async_context(track(broker)) for issues in sizes}
+        for issues, lane in lanes.items():
+            quiet = _quiet_records(range(backlog.issues, issues), backlog.start - HOUR)
+            while records := list(islice(quiet, _WRITTEN_AT_A_TIME)):
+                await lane.produce(records)
+        recoveries: dict[int, list[float]] = {issues: [] for issues in sizes}
+        for _, issues in product(range(launches), sizes):
+            recoveries[issues].append(await _recovery(lanes[issues]))
+        return [
+            await _at_work(lane, backlog, issues, median(recoveries[issues]), idle_seconds)
+            for issues, lane in lanes.items()
+        ]
+
+
+async def _recovery(lane: Track) -> float:
+    launched = time.monotonic()
+    with lane.running(CONTENDERS["wakewatch"].module) as worker:
+        await worker.until(partial(lane.probe, "/readyz"), every=0.05)
+        return time.monotonic() - launched
+
+
+async def _at_work(
+    lane: Track, backlog: Backlog, issues: int, recovery: float, idle_seconds: float
+) -> Scale:
+    with lane.running(CONTENDERS["wakewatch"].module) as worker:
+        await worker.until(partial(lane.probe, "/readyz"))
+        memory = worker.memory
+        rate = await race("wakewatch", lane, worker, backlog)
+        busy_memory = worker.memory
+    with lane.running(WORKER) as worker:
+        idle = await _idle(lane, worker, idle_seconds)
+        if (held := await _census(lane)) < issues * 0.99:  # a few may have had no event
+            raise worker.failure(f"holds {held:,.0f} of the {issues:,} issues")
     return Scale(issues, recovery, memory, rate, busy_memory, idle)
 
 

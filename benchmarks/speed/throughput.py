@@ -21,8 +21,8 @@ class Contender(NamedTuple):
 
 CONTENDERS = {
     "wakewatch": Contender((*WORKER, "--clock", "events"), None),
-    "quix": Contender(("benchmarks.speed.contenders.tuned_quix",), 1),
     "limit": Contender(("benchmarks.speed.contenders.limit",), 0.2, judges=False),
+    "quix": Contender(("benchmarks.speed.contenders.tuned_quix",), 1),
     "faust": Contender(
         ("benchmarks.speed.contenders.plain_faust", "worker", "-l", "warn"), 6, slow=True
     ),
