@@ -81,6 +81,7 @@ class Run:
 
     def scale(self) -> Iterator[Row]:
         """Quiet open issues beside the active ones"""
+        backlog.cache_clear()  # An old backlog's timers come due, and a worker is then not idle.
         size, work = self.size, backlog(self.size.issues, self.size.events)
         sizes = size.issues, *size.open_issues
         base, *larger = results = asyncio.run(
