@@ -24,6 +24,9 @@ from tests.support.processes import (
 )
 from wakewatch.kafka.topics import TOPICS
 from wakewatch.runtime import layout
+from wakewatch.runtime.engine import Engine
+from wakewatch.runtime.holdings import Holdings
+from wakewatch.runtime.names import CHANGELOGS, LANES
 from wakewatch.runtime.worker import run
 from wakewatch.settings import Settings
 from wakewatch_schemas import RunStarted, topics
@@ -141,7 +144,28 @@ async def test_it_can_be_cancelled_at_any_moment_of_its_start(kafka_settings):
         task.cancel()
         await asyncio.wait([task], timeout=60)
         assert task.cancelled()
-    assert not [it for it in threading.enumerate() if hasattr(it, "service")]
+    assert not consumer_threads()
+
+
+@kafka
+async def test_an_engine_that_is_cancelled_while_it_stops_still_stops(kafka_settings):
+    await layout.prepare(kafka_settings.kafka)
+    named = kafka_settings.kafka.named
+    held = Holdings(kafka_settings, {})
+    engine = Engine(kafka_settings, map(named, LANES), map(named, CHANGELOGS), held)
+    engine.start()
+    while not consumer_threads():
+        await asyncio.sleep(0.01)
+    stopping = asyncio.create_task(engine.stop())
+    await asyncio.sleep(0)
+    stopping.cancel()
+    await asyncio.wait([stopping])
+    await held.close()
+    assert stopping.cancelled() and not consumer_threads()
+
+
+def consumer_threads():
+    return [it for it in threading.enumerate() if hasattr(it, "service")]
 
 
 @kafka

@@ -91,11 +91,11 @@ class Engine:
 
     async def stop(self) -> None:
         """Leave the group, as far as the broker can be reached. It may be called at any moment."""
-        self._starting.cancel()
-        await asyncio.gather(self._starting, return_exceptions=True)
-        await self._app.consumer._thread.stop()
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
+        stopping = asyncio.create_task(self._stop())
+        try:
+            await asyncio.shield(stopping)
+        finally:
+            await stopping  # Cut short, it would leave the consumer's thread in the group.
 
     @property
     def generation(self) -> int | None:
@@ -140,6 +140,13 @@ class Engine:
         """Tell the group how far we are. Only tools that show lag rely on it."""
         with suppress(KafkaError, TimeoutError):
             await asyncio.wait_for(self._in_thread(lambda it: it.commit(dict(offsets))), 3)
+
+    async def _stop(self) -> None:
+        self._starting.cancel()
+        await asyncio.gather(self._starting, return_exceptions=True)
+        await self._app.consumer._thread.stop()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)
 
     async def _read_changelogs(self, offsets: Any, behind: list[Any]) -> int:
         positions = {TopicPartition(*place): offsets[place] + 1 for place in behind}
