@@ -1,7 +1,7 @@
 """Events in: what producers tell wakewatch."""
 
 from datetime import UTC, datetime
-from typing import Annotated, ClassVar, Literal, final, get_args
+from typing import Annotated, ClassVar, Literal, get_args
 from uuid import uuid4
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -229,7 +229,6 @@ class SupervisorSwitched(FleetEvent):
     by: str | None = None
 
 
-@final
 class ClockTick(Model):
     """Nothing earlier will follow on this partition."""
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -112,9 +112,10 @@ class IssueStage:
         """
         if at is None:
             at = event.time.timestamp()
-        if type(event) is ClockTick:  # `isinstance` asks pydantic's metaclass, which is slow
+        if event.type == "clock.tick":  # `isinstance` asks pydantic's metaclass, which is slow
             self.advance(math.nextafter(at, math.inf))  # what happened at that very time is past
             return
+        event = cast(Event, event)
         if self.clock <= at < self._timers.next:
             self.clock = at
         else:

@@ -65,7 +65,7 @@ class Intake:
                 self.reject(record, rejected)
                 continue
             last, reached = event, arrival if wall and arrival < time else time
-            if type(event) is ClockTick:
+            if event.type == "clock.tick":
                 entries.append((time, event.rank, "", record.topic, record.offset, event, record))
             elif event.issue_id in ours or self._belongs(record, event.issue_id, time):
                 entries.append(
