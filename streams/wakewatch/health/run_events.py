@@ -8,7 +8,7 @@ from wakewatch.health import tally
 from wakewatch.health.issue import MAX_LIVE_RUNS, Issue, Run, Unreported
 from wakewatch.health.issue_events import counts_at
 from wakewatch.settings.rules import Rules
-from wakewatch.verdicts.loops import LoopState, observe
+from wakewatch.verdicts.loops import LoopState, looping, observe
 from wakewatch_schemas import Heartbeat, RunQueued, RunStarted, ToolCall, Usage
 
 _SPEND_GRAIN = 60.0
@@ -55,9 +55,10 @@ def on_tool_call(issue: Issue, call: ToolCall, at: float, now: float, rules: Rul
     rule = rules.tool_loop
     if not rule.enabled or at < issue.fresh_at:
         return changed
-    loop = run.loop = run.loop or LoopState()
-    observe(loop, call, at, rule)
-    return changed or loop.reason != ""
+    if run.loop is None:
+        run.loop = LoopState()
+    observe(run.loop, call, at, rule)
+    return changed or looping(run.loop, rule) is not None
 
 
 def on_usage(issue: Issue, usage: Usage, at: float, now: float, rules: Rules) -> bool:
