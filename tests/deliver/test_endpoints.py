@@ -84,6 +84,13 @@ async def test_what_an_answer_means_and_that_it_never_reveals_the_url(server, st
     assert "secret" not in str(caught.value) and len(str(caught.value)) < 300
 
 
+async def test_a_secret_that_starts_with_another_part_of_the_url_is_hidden_whole(server):
+    server.status, server.text = 403, "no such key: team-a-s3cr3t"
+    async with endpoint("slack", f"{server.url}/team-a?key=team-a-s3cr3t") as slack:
+        with pytest.raises(TryAgain, match=r"no such key: \*\*\*$"):
+            await slack.test()
+
+
 async def test_only_a_request_that_went_out_may_have_arrived(server):
     server.open.clear()
     for url, unsure in [(server.url, True), (f"http://127.0.0.1:{free_port()}/", False)]:

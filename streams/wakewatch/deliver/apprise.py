@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, unquote, urlencode
 from wakewatch.deliver import wording
 from wakewatch.deliver.kinds import Notifier
 from wakewatch.destination import Deliverable, Notice, TryAgain
+from wakewatch.serving.terminal import masked
 from wakewatch.settings import UserError
 from wakewatch.settings.deliver import AppriseSettings
 from wakewatch_schemas import EscalationRaised
@@ -94,9 +95,7 @@ class Apprise(Notifier):
 
     def _harmless(self, text: str) -> str:
         parts = [it for it in re.split(r"[/?&=:@#]", self._url.partition("://")[2]) if len(it) > 3]
-        for secret in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
-            text = text.replace(secret, "***")
-        return wording.one_line(text, 200)
+        return wording.one_line(masked(text, [*parts, *map(unquote, parts)]), 200)
 
 
 def _inert(text: str) -> str:

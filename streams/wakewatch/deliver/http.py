@@ -12,6 +12,7 @@ from wakewatch.deliver.wording import one_line
 from wakewatch.destination import Disabled, Refused, TryAgain
 from wakewatch.serving.client import http_client
 from wakewatch.serving.client import retry_after as retry_after
+from wakewatch.serving.terminal import masked
 from wakewatch.settings import UserError
 from wakewatch.settings.deliver import Endpoint
 
@@ -91,6 +92,4 @@ class HttpDestination(Notifier):
         """A server's words, short, and without whatever it echoes of the URL or the token."""
         ours = f"{self.url.raw_path.decode()} {self.headers.get('authorization', '')}"
         parts = [part for part in re.split(r"[/?&= ]", ours) if len(part) >= 6]
-        for secret in filter(None, [*parts, *map(unquote, parts), self.url.password]):
-            text = text.replace(secret, "***")
-        return one_line(text, 200)
+        return one_line(masked(text, [*parts, *map(unquote, parts), self.url.password]), 200)

@@ -8,7 +8,7 @@ from functools import partial
 from pydantic import SecretStr
 
 from wakewatch.serving.retrying import errors_in
-from wakewatch.serving.terminal import printable
+from wakewatch.serving.terminal import masked, printable
 from wakewatch.settings import UserError
 from wakewatch.settings.base import Section
 from wakewatch.settings.plugins import spell_error
@@ -33,15 +33,12 @@ def plugin_code(table: Section, but: tuple[type[Exception], ...] = ()) -> Iterat
 
 def shown(table: Section, text: object) -> str:
     """The text on one line, without any `SecretStr` of that table."""
-    whole = str(text)
-    for secret in sorted(_secrets_in(table.model_dump()), key=len, reverse=True):
-        whole = whole.replace(secret, "***")
-    return printable(whole)
+    return printable(masked(str(text), _secrets_in(table.model_dump())))
 
 
 def _secrets_in(value: object) -> Iterator[str]:
-    if isinstance(value, SecretStr) and (secret := value.get_secret_value().strip()):
-        yield secret
+    if isinstance(value, SecretStr):
+        yield value.get_secret_value().strip()
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _secrets_in(inner)

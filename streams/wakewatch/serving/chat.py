@@ -6,14 +6,16 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import httpx
-from pydantic import BaseModel, ConfigDict, Field, Json, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Json, TypeAdapter, ValidationError
 
 from wakewatch.serving.client import http_client
+from wakewatch.serving.terminal import masked
 from wakewatch.settings import UserError
 from wakewatch.settings.model import ModelSettings
 
 MAX_ANSWER_BYTES = 1024 * 1024
 _ROUTE = "/chat/completions"
+_ARGUMENTS: TypeAdapter[dict[str, Any]] = TypeAdapter(dict[str, Any] | Json[dict[str, Any]])
 
 
 class ChatError(Exception):
@@ -40,7 +42,7 @@ class Function(_AsReceived):
     def parsed(self) -> dict[str, Any]:
         """The arguments as an object. Raises `ChatError` if they are not one."""
         try:
-            return _Arguments.model_validate({"value": self.arguments or {}}).value
+            return _ARGUMENTS.validate_python(self.arguments or {})
         except ValidationError:
             raise ChatError("a tool call's arguments are not a JSON object") from None
 
@@ -66,10 +68,6 @@ class Reply(_AsReceived):
     def as_message(self) -> dict[str, Any]:
         """The reply as a message, for the next request of the conversation."""
         return {"role": "assistant", "content": self.content} | self.model_dump(exclude_none=True)
-
-
-class _Arguments(BaseModel):
-    value: dict[str, Any] | Json[dict[str, Any]]
 
 
 class _Choice(BaseModel):
@@ -122,8 +120,8 @@ class Chat:
                     break
         if not response.is_success:
             said = " ".join(raw.decode(errors="replace").split())
-            for secret in (_key(self._model), base.password, *base.params.values()):
-                said = said.replace(secret, "***") if len(secret) >= 4 else said
+            secrets = (_key(self._model), base.password, *base.params.values())
+            said = masked(said, (it for it in secrets if len(it) >= 4))
             raise ChatError(
                 f"the model's endpoint answered HTTP {response.status_code}", said[:2000]
             )

@@ -1,6 +1,7 @@
 """Words and figures for a person at a terminal."""
 
 import sys
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from rich.console import Console
@@ -13,6 +14,13 @@ def printable(text: object, limit: int | None = None) -> str:
     whole = str(text)
     shown = whole if limit is None or len(whole) <= limit else f"{whole[: limit - 1]}…"
     return "".join(char if char.isprintable() else " " for char in shown)
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """The text without them. The longest goes first, since one may hold another."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -6,6 +6,7 @@ from tests.platforms.paperclip.test_destination import Notebook, escalation
 from tests.support.providers import Answer, serving
 from wakewatch.destination import NeedsPerson
 from wakewatch.platforms.paperclip import checks
+from wakewatch.platforms.paperclip.api import Api
 from wakewatch.platforms.paperclip.destination import from_settings
 from wakewatch.settings import Settings
 
@@ -53,3 +54,12 @@ async def test_a_chat_is_left_to_the_other_destinations(server):
     with pytest.raises(NeedsPerson, match="ACM-1 is a chat"):
         await destination.deliver(escalation("ACM-1"), Notebook())
     await destination.close()
+
+
+@pytest.mark.parametrize("date", ["soon", "Mon, 02 Mar 2026 09:30:00 -0000"])
+async def test_a_proxys_odd_date_leaves_the_clock_usable(server, monkeypatch, date):
+    monkeypatch.setattr(server.RequestHandlerClass, "date_time_string", lambda _: date)
+    api = Api(server.settings.paperclip)
+    assert await api.call("GET", "companies")
+    await api.close()
+    assert api.time.tzinfo

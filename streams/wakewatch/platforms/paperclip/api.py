@@ -1,7 +1,6 @@
 """The few calls of Paperclip's REST API that acting on an issue needs."""
 
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -11,8 +10,8 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from wakewatch.destination import Refused, TryAgain
 from wakewatch.platforms.paperclip.rows import Activity
-from wakewatch.serving.client import http_client, retry_after
-from wakewatch.serving.terminal import printable
+from wakewatch.serving.client import http_client, http_date, retry_after
+from wakewatch.serving.terminal import masked, printable
 from wakewatch.settings.paperclip import PaperclipSettings
 
 TIMEOUT = 30.0
@@ -122,15 +121,14 @@ class Api:
             raise TryAgain(
                 f"no answer from Paperclip at {self._url} ({type(error).__name__})"
             ) from None
-        if date := response.headers.get("date"):
-            self.time = parsedate_to_datetime(date)
+        self.time = http_date(response.headers.get("date")) or self.time
         if response.is_success and answer is not None:
             return answer
         raise self._failure(f"{method} /api/{route}", response, answer)
 
     def _failure(self, request: str, response: httpx.Response, answer: Any) -> Exception:
         said = str(answer.get("error", "")) if isinstance(answer, dict) else "(not its API)"
-        said = printable(said.replace(self._key, "***") if self._key else said, 200)
+        said = printable(masked(said, [self._key]), 200)
         message = f"Paperclip answered {request} with {response.status_code} {said}"
         if response.status_code == 404 and said.endswith("not found") and "route" not in said:
             return Gone(message)
