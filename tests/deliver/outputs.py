@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from wakewatch_schemas import EscalationRaised, EscalationResolved, Evidence, IssueCommand, Throttle
 from wakewatch_schemas.control import Acknowledgement, FalseAlarm, KillSwitch, Silence
+from wakewatch_schemas.digest import Digest
 
 START = datetime(2025, 3, 2, 9, tzinfo=UTC).timestamp()
 SECRET = "whsec_d2FrZXdhdGNoLWV4YW1wbGUtc2VjcmV0"
@@ -46,6 +47,22 @@ def requeue(name="c1", at=0, dry_run=False, fleet="acme"):
 def throttle(name, at=0, max_parallel=2):
     fields = {"max_parallel": max_parallel, "cause": "rate_limited", "dry_run": False}
     return Throttle(id=name, time=START + at, fleet="acme", **fields)
+
+
+def digest(at=0):
+    return Digest(
+        id="d1",
+        time=START + at,
+        since=START + at - 86_400,
+        causes=[],
+        stuck=[],
+        still_open_from_before=0,
+        waste=[],
+        wasted_usd=0,
+        ladder={},
+        acknowledging={"answered": 0, "unanswered": 0},
+        blind_spots=[],
+    )
 
 
 def silence(until, **what):

@@ -10,6 +10,7 @@ from tests.deliver.doubles import Recorder
 from tests.deliver.outputs import (
     START,
     acknowledgement,
+    digest,
     false_alarm,
     kill_switch,
     raised,
@@ -21,6 +22,7 @@ from tests.deliver.outputs import (
 from wakewatch.deliver import outcomes
 from wakewatch.deliver.planning import Note, Planner, Send, Wait
 from wakewatch.deliver.records import heard, key_of, read_case
+from wakewatch.deliver.undelivered import undelivered_in
 from wakewatch.destination import DeliveryError, NeedsPerson, Refused, TryAgain
 from wakewatch.kafka.control import Controls
 from wakewatch.settings.base import DAY, HOUR, MINUTE
@@ -366,3 +368,17 @@ def test_a_persons_word_stops_an_abort_that_is_on_the_topic_and_no_requeue(story
     story.publish(requeue("requeue").model_copy(update=about))
     assert ops.got == ["requeue"]
     assert story.case("command/abort").delivery("ops").detail.startswith("left alone: ops has")
+
+
+def test_a_digest_that_failed_is_listed_and_can_be_sent_again(ops):
+    story = Story(ops, slack={"ops": {"url": "http://127.0.0.1:1"}}, digest={"to": "ops"})
+    ops.error, key = Refused("too long"), key_of(digest())
+    story.publish(digest())
+    (missing,) = undelivered_in({key: story.case(key)}, ["ops"])
+    assert (missing.type, missing.error) == ("report.digest", "too long")
+
+    ops.error = None
+    story.store(key, outcomes.resent(story.case(key), "ops", story.now))
+    story.wait(0)
+    assert ops.got == ["d1"]
+    assert undelivered_in({key: story.case(key)}, ["ops"]) == []

@@ -17,7 +17,7 @@ class Undelivered:
     """A notice that has failed for good, or is still being retried."""
 
     key: str
-    """The case's key: `incident/<id>` or `command/<id>`."""
+    """The case's key: `incident/<id>`, `command/<id>` or `digest/<id>`."""
     destination: str
     status: str
     type: str
@@ -36,7 +36,7 @@ def undelivered_in(cases: Mapping[str, Case], destinations: Collection[str]) -> 
     """What those destinations are missing, oldest first."""
     found = []
     for key, case in cases.items():
-        output = case.command or case.resolved or case.raises[-1]
+        output = case.command or case.digest or case.resolved or case.raises[-1]
         found += [
             Undelivered(
                 key=key,
