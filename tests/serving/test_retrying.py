@@ -1,6 +1,8 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
+from structlog.testing import capture_logs
 
 from wakewatch.serving import retrying
 from wakewatch.serving.retrying import keep_trying
@@ -71,3 +73,12 @@ async def test_a_shutdown_ends_it_even_if_cleaning_up_fails():
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+def test_an_outage_is_logged_once_and_so_is_the_next_one(monkeypatch):
+    times, trouble = iter([100, 102, 130, 900]), retrying.Trouble("cannot listen")
+    monkeypatch.setattr(retrying, "time", SimpleNamespace(monotonic=times.__next__))
+    with capture_logs() as logged:
+        for _ in range(4):
+            trouble.note(OSError("refused"))
+    assert [it["error"] for it in logged] == ["refused", "refused"]

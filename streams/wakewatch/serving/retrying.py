@@ -1,6 +1,7 @@
 """The one loop that waits out an outage, and what a service says of itself meanwhile."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -75,13 +76,15 @@ class Trouble:
     def __init__(self, warning: str, problem: str | None = "not connected to Kafka") -> None:
         self.problem = problem
         self._warning = warning
+        self._noted_at = 0.0
 
     def __call__(self) -> str | None:
         return self.problem
 
     def note(self, error: BaseException) -> None:
-        """Log the error, unless it is the one that was noted last."""
+        """Log the error, unless it has just been noted."""
         problem = str(error) or f"it has stopped answering ({type(error).__name__})"
-        if problem != self.problem:
+        now = time.monotonic()
+        if problem != self.problem or now - self._noted_at > _STEADY_SECONDS:
             log.warning(self._warning, error=problem)
-        self.problem = problem
+        self.problem, self._noted_at = problem, now
