@@ -170,6 +170,16 @@ def test_a_worker_that_is_blind_or_gone(doctor, kafka_settings):
     spot = {"cause": "records_lost", "since": START, "message": "Check by hand."}
     assert "ok worker" in after_pulse()
     assert "failed worker: it cannot see: records_lost" in after_pulse(blind_spots=[spot])
+    assert "warning worker: it has stopped" in after_pulse(stopped=True)
     assert "warning worker: none has reported for" in after_pulse(ago=600)
     asyncio.run(send(topics.RUNS, b"{}"))
     assert "and events are waiting" in after_pulse(ago=600)
+
+
+@pytest.mark.parametrize(
+    "lock",
+    ['tokens.ana = "hers"', 'user_header = "X-User"\ntrusted_proxies = ["10.0.0.1"]'],
+)
+def test_named_tokens_or_a_proxy_do_in_place_of_the_boards_token(doctor, lock):
+    _, said = doctor(f'kafka.broker = "127.0.0.1:{free_port()}"\n[web]\nhost = "0.0.0.0"\n{lock}')
+    assert "failed broker" in said and "failed credentials" not in said

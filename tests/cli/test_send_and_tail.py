@@ -13,13 +13,14 @@ from tests.support.processes import WAKEWATCH, environment, eventually, running,
 from tests.support.recordings import SCENARIOS, as_lines, events_in, records_on, wakeup
 from wakewatch.kafka import clients
 from wakewatch.kafka.control import control_topic
-from wakewatch.kafka.topics import ensure_topics
+from wakewatch.kafka.topics import ensure_topics, summary_partition
 from wakewatch.replay.judging import outputs_of
 from wakewatch.replay.letters import read_letters
 from wakewatch.replay.resending import judged_until
 from wakewatch.settings import Settings
 from wakewatch_schemas import ClockTick, EscalationRaised, decode, topics
 from wakewatch_schemas.events import order_of
+from wakewatch_schemas.summaries import Pulse, summary_key
 
 pytestmark = pytest.mark.kafka
 
@@ -88,6 +89,13 @@ def test_tail_prints_each_output_once_and_follows_until_ctrl_c(kafka_settings, c
         assert json.loads(tail.stdout.readline())["id"] == second.id
         tail.send_signal(signal.SIGINT)
         assert tail.wait(60) == 0
+
+
+def test_a_pulse_that_cannot_be_read_is_passed_over(kafka_settings):
+    key, pulse = summary_key("pulse"), Pulse(clock="wall", time="2026-03-02T09:00:00Z")
+    values = pulse.model_dump_json().encode(), b"{"
+    put(kafka_settings, topics.SUMMARIES, *values, key=key, partition=summary_partition(key, 2))
+    assert asyncio.run(judged_until(kafka_settings.kafka)) == pulse.time
 
 
 def test_a_workers_dead_letters_are_listed_exported_mended_and_sent_again(kafka_settings, command):

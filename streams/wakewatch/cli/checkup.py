@@ -84,8 +84,9 @@ def _check_plugins(settings: Settings) -> list[Finding]:
 
 def _check_tokens(settings: Settings) -> list[Finding]:
     """A server that listens off loopback refuses to start without its token."""
+    web = settings.web
     servers = {
-        "web": (settings.web.host, settings.web.token or settings.web.token_file),
+        "web": (web.host, web.token or web.token_file or web.tokens or web.user_header),
         "ingest": (settings.ingest.host, settings.ingest.token),
     }
     return [

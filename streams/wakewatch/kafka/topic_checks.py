@@ -7,7 +7,7 @@ from contextlib import suppress
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from wakewatch.destination import Finding
-from wakewatch.kafka.reading import reader
+from wakewatch.kafka.reading import Reader, reader
 from wakewatch.kafka.topics import (
     CO_PARTITIONED,
     NEVER_SPLIT,
@@ -100,34 +100,42 @@ def _check_configs(
             yield Finding("topics", "warning", detail, f"{mend}\nOr lower that setting.")
 
 
+async def last_pulse(source: Reader) -> tuple[Pulse, int] | None:
+    """From a reader of the summaries: the latest pulse, and when it was written, in ms."""
+    consumer, latest = source.consumer, None
+    places = sorted(consumer.assignment())
+    place = places[summary_partition(_PULSE, len(places))]
+    consumer.assign([place])
+    consumer.seek(place, max(0, (await consumer.end_offsets([place]))[place] - _PULSE_WITHIN))
+    async for record in source.to_end():
+        with suppress(ValueError):
+            if record.key == _PULSE:
+                latest = Pulse.model_validate_json(record.value), record.timestamp
+    return latest
+
+
 async def check_pulse(settings: Settings, counts: Mapping[str, int]) -> list[Finding]:
     """Whether a worker is judging, and can see. Nothing is said before one has ever run."""
-    kafka, latest = settings.kafka, None
+    kafka = settings.kafka
     if not {topics.SUMMARIES, *topics.INPUTS} <= counts.keys():
         return []
-    number = summary_partition(_PULSE, counts[topics.SUMMARIES])
-    place = TopicPartition(kafka.named(topics.SUMMARIES), number)
     async with reader(kafka, [topics.SUMMARIES]) as source:
-        consumer = source.consumer
-        consumer.assign([place])
-        consumer.seek(place, max(0, (await consumer.end_offsets([place]))[place] - _PULSE_WITHIN))
-        async for record in source.to_end():
-            with suppress(ValueError):
-                if record.key == _PULSE:
-                    latest = Pulse.model_validate_json(record.value), record.timestamp
-        if latest is None:
+        if (latest := await last_pulse(source)) is None:
             return []
         pulse, written = latest
         if (age := time.time() - written / 1000) > settings.web.stale_after:
             detail = f"none has reported for {spell_duration(round(age))}"
             mend = "Start one. If it has stopped by itself, the end of its log says why."
-            if await _has_input_since(consumer, kafka, counts, written):
+            if await _has_input_since(source.consumer, kafka, counts, written):
                 return [Finding("worker", "failed", f"{detail}, and events are waiting", mend)]
             return [Finding("worker", "warning", detail, mend)]
     blind = [
         Finding("worker", "failed", f"it cannot see: {it.cause}", it.message)
         for it in pulse.blind_spots
     ]
+    if pulse.stopped:
+        detail = "it has stopped, and none has taken over yet"
+        return [*blind, Finding("worker", "warning", detail, "Start one.")]
     return blind or [Finding("worker", "ok", "it is judging")]
 
 

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 
 from wakewatch.core.issues import MAX_BEHIND
 from wakewatch.kafka.reading import reader
+from wakewatch.kafka.topic_checks import last_pulse
 from wakewatch.replay.letters import Letter, read_letters
 from wakewatch.settings.kafka import KafkaSettings
 from wakewatch_schemas import Event, Rejected, topics
 from wakewatch_schemas.cloudevents import decode_record
 from wakewatch_schemas.control import Resent
-from wakewatch_schemas.summaries import Pulse, summary_key
 
 _FIELD = re.compile(r"""["'](id|issue_id)["']\s*:\s*["']?([^"',}]+)""")
 """It finds them in a record that is not JSON, too."""
@@ -20,11 +20,9 @@ _FIELD = re.compile(r"""["'](id|issue_id)["']\s*:\s*["']?([^"',}]+)""")
 
 async def judged_until(kafka: KafkaSettings) -> datetime | None:
     """The workers' clock, at their last pulse."""
-    key, pulse = summary_key("pulse"), None
     async with reader(kafka, [topics.SUMMARIES]) as source:
-        async for record in source.to_end():
-            pulse = record.value if record.key == key else pulse
-    return Pulse.model_validate_json(pulse).time if pulse else None
+        latest = await last_pulse(source)
+    return latest[0].time if latest else None
 
 
 def check_in_time(event: Event, judged_until: datetime | None) -> None:
