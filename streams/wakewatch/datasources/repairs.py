@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from typing import TypeVar
 
 import structlog
@@ -17,7 +16,7 @@ from wakewatch.datasources.repair.search import Search
 from wakewatch.datasources.sources.model import MAX_URL_LENGTH
 from wakewatch.datasources.sources.secrets import MASK
 from wakewatch.datasources.state import overrides, proposals
-from wakewatch.datasources.state.expected import NOTHING, Expected
+from wakewatch.datasources.state.expected import as_expected
 from wakewatch.datasources.state.record import AGENT, Author, Change, SourceState
 from wakewatch.serving.chat import ChatError
 from wakewatch.settings import Settings, UserError
@@ -68,28 +67,19 @@ class Repairs:
         return sorted(wanted, key=lambda it: -it.confidence)
 
     async def decide(
-        self,
-        source_id: str,
-        proposal_id: str,
-        to: ProposalStatus,
-        author: Author,
-        expected: Expected = NOTHING,
+        self, source_id: str, proposal_id: str, to: ProposalStatus, author: Author
     ) -> Proposal:
         """Approve or reject."""
-        author = self._safe(source_id, author)
         return await self._change(
             source_id,
-            expected,
-            partial(proposals.find, proposal_id=proposal_id),
-            lambda it: proposals.move(it, proposal_id, to, author),
+            author,
+            lambda it, by: proposals.move(it, proposal_id, to, by),
+            lambda state: proposals.find(state, proposal_id),
         )
 
-    async def apply(
-        self, source_id: str, proposal_id: str, author: Author, expected: Expected = NOTHING
-    ) -> Proposal:
+    async def apply(self, source_id: str, proposal_id: str, author: Author) -> Proposal:
         """Verify the candidate, put it in force, and check until it holds or is rolled back."""
         monitor, settings = self._monitor, self._settings.datasources
-        author = self._safe(source_id, author)
         proposal = await monitor.change(
             source_id, lambda it: proposals.movable(it.state, proposal_id, "applied")
         )
@@ -102,9 +92,9 @@ class Repairs:
             )
         await self._change(
             source_id,
-            expected,
-            partial(proposals.find, proposal_id=proposal_id),
-            lambda it: proposals.apply(it, proposal_id, author, settings.probation),
+            author,
+            lambda it, by: proposals.apply(it, proposal_id, by, settings.probation),
+            lambda state: proposals.find(state, proposal_id),
         )
         # If this is cut short, the schedule goes on with it: the probation is in the record.
         for _ in range(settings.fail_after + settings.recover_after):
@@ -117,21 +107,12 @@ class Repairs:
         return proposal
 
     async def add_override(
-        self,
-        source_id: str,
-        endpoint: str,
-        source: OverrideSource,
-        enabled: bool,
-        author: Author,
-        expected: Expected = NOTHING,
+        self, source_id: str, endpoint: str, source: OverrideSource, enabled: bool, author: Author
     ) -> Override:
         """A person's override is taken at their word: it is checked next, and never rolled back."""
-        url, author = self._typed(source_id, endpoint), self._safe(source_id, author)
+        url = self._typed(source_id, endpoint)
         return await self._change(
-            source_id,
-            expected,
-            None,
-            lambda it: overrides.add(it, url, source, author, enabled=enabled),
+            source_id, author, lambda it, by: overrides.add(it, url, source, by, enabled=enabled)
         )
 
     async def edit_override(
@@ -141,67 +122,50 @@ class Repairs:
         endpoint: str | None,
         enabled: bool | None,
         author: Author,
-        expected: Expected = NOTHING,
     ) -> Override:
         """Change what is given."""
         url = None if endpoint is None else self._typed(source_id, endpoint)
-        author = self._safe(source_id, author)
         return await self._change(
             source_id,
-            expected,
-            partial(overrides.find, override_id=override_id),
-            lambda it: overrides.edit(it, override_id, url, enabled, author),
+            author,
+            lambda it, by: overrides.edit(it, override_id, url, enabled, by),
+            lambda state: overrides.find(state, override_id),
         )
 
-    async def delete_override(
-        self, source_id: str, override_id: str, author: Author, expected: Expected = NOTHING
-    ) -> Endpoint:
+    async def delete_override(self, source_id: str, override_id: str, author: Author) -> Endpoint:
         """Delete, and give the endpoint that is then in force."""
-        author = self._safe(source_id, author)
         await self._change(
             source_id,
-            expected,
-            partial(overrides.find, override_id=override_id),
-            lambda it: overrides.delete(it, override_id, author),
+            author,
+            lambda it, by: overrides.delete(it, override_id, by),
+            lambda state: overrides.find(state, override_id),
         )
         return await self._monitor.endpoint(source_id)
 
     async def roll_back(
-        self,
-        source_id: str,
-        author: Author,
-        override_id: str | None = None,
-        expected: Expected = NOTHING,
+        self, source_id: str, author: Author, override_id: str | None = None
     ) -> Endpoint:
         """Switch off the override in force, and give the endpoint that takes over."""
-        author = self._safe(source_id, author)
         await self._change(
-            source_id,
-            expected,
-            partial(overrides.in_force, override_id=override_id),
-            lambda it: overrides.roll_back(it, author),
+            source_id, author, overrides.roll_back, lambda it: overrides.in_force(it, override_id)
         )
         return await self._monitor.endpoint(source_id)
 
     async def _change(
         self,
         source_id: str,
-        expected: Expected,
-        subject: Callable[[SourceState], Proposal | Override] | None,
-        edit: Callable[[Change], _T],
+        author: Author,
+        edit: Callable[[Change, Author], _T],
+        subject: Callable[[SourceState], Proposal | Override | None] = lambda _: None,
     ) -> _T:
         """The checks and the edit are one turn of the ledger, so nothing comes between them."""
 
-        def as_expected(change: Change) -> _T:
+        def checked(change: Change) -> _T:
             state, target = change.state, self._monitor.target(source_id)
-            if subject:
-                expected.check_unchanged(state, subject(state))
-            expected.check_before(target.in_force(state.override).endpoint)
-            outcome = edit(change)
-            expected.check_after(target.in_force(state.override).endpoint)
-            return outcome
+            with as_expected(author, target, state, subject(state)):
+                return edit(change, self._safe(source_id, author))
 
-        return await self._monitor.change(source_id, as_expected)
+        return await self._monitor.change(source_id, checked)
 
     async def _search(self, source_id: str, again: bool) -> tuple[list[Proposal], list[str]]:
         """The finds, and why not the rest. With `again`, what was turned down may come back."""

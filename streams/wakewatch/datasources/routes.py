@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from wakewatch.datasources.errors import Conflict, NotFound, StandingBy, Unavailable
 from wakewatch.datasources.service import Restarting, Service
-from wakewatch.datasources.state.expected import Expected
 from wakewatch.datasources.state.record import Author
 from wakewatch.serving.people import CALLER
 from wakewatch.settings import UserError
@@ -61,8 +60,9 @@ class Conditional(Signed):
     """The endpoint that you expect in force afterwards."""
 
     @property
-    def expected(self) -> Expected:
-        return Expected(self.if_updated_at, self.if_endpoint, self.then_endpoint)
+    def author(self) -> Author:
+        conditions = self.if_updated_at, self.if_endpoint, self.then_endpoint
+        return Author(super().author.by, self.reason, *conditions)
 
 
 class Rollback(Conditional):
@@ -146,21 +146,17 @@ def routes(service: Service | Restarting) -> APIRouter:
     @router.post(proposals + "/{proposal_id}/approve")
     async def approve(source_id: str, proposal_id: str, body: Conditional = _UNSIGNED) -> Proposal:
         """Approve a proposal. Nothing changes until it is applied."""
-        return await service.repairs.decide(
-            source_id, proposal_id, "approved", body.author, body.expected
-        )
+        return await service.repairs.decide(source_id, proposal_id, "approved", body.author)
 
     @router.post(proposals + "/{proposal_id}/reject")
     async def reject(source_id: str, proposal_id: str, body: Conditional = _UNSIGNED) -> Proposal:
         """Reject a proposal. Only a search with `include_turned_down` finds it again."""
-        return await service.repairs.decide(
-            source_id, proposal_id, "rejected", body.author, body.expected
-        )
+        return await service.repairs.decide(source_id, proposal_id, "rejected", body.author)
 
     @router.post(proposals + "/{proposal_id}/apply")
     async def apply(source_id: str, proposal_id: str, body: Conditional = _UNSIGNED) -> Proposal:
         """Put an approved candidate in force. `rolled_back_at` is set if it regressed at once."""
-        return await service.repairs.apply(source_id, proposal_id, body.author, body.expected)
+        return await service.repairs.apply(source_id, proposal_id, body.author)
 
     @router.get(overrides)
     async def list_overrides(source_id: str) -> list[Override]:
@@ -171,14 +167,14 @@ def routes(service: Service | Restarting) -> APIRouter:
     async def add_override(source_id: str, body: NewOverride) -> Override:
         """Lay an endpoint over the configured ones."""
         return await service.repairs.add_override(
-            source_id, body.endpoint, body.source, body.enabled, body.author, body.expected
+            source_id, body.endpoint, body.source, body.enabled, body.author
         )
 
     @router.put(overrides + "/{override_id}")
     async def edit_override(source_id: str, override_id: str, body: OverrideEdit) -> Override:
         """Change an override's endpoint or reason, or switch it on or off."""
         return await service.repairs.edit_override(
-            source_id, override_id, body.endpoint, body.enabled, body.author, body.expected
+            source_id, override_id, body.endpoint, body.enabled, body.author
         )
 
     @router.delete(overrides + "/{override_id}")
@@ -186,15 +182,11 @@ def routes(service: Service | Restarting) -> APIRouter:
         source_id: str, override_id: str, signed: Annotated[Conditional, Query()]
     ) -> Endpoint:
         """Delete an override, and give the endpoint that is then in force."""
-        return await service.repairs.delete_override(
-            source_id, override_id, signed.author, signed.expected
-        )
+        return await service.repairs.delete_override(source_id, override_id, signed.author)
 
     @router.post("/{source_id}/rollback")
     async def rollback(source_id: str, body: Rollback = _ANY_ROLLBACK) -> Endpoint:
         """Switch off the override in force, and give the endpoint that takes over."""
-        return await service.repairs.roll_back(
-            source_id, body.author, body.override_id, body.expected
-        )
+        return await service.repairs.roll_back(source_id, body.author, body.override_id)
 
     return router

@@ -1,39 +1,30 @@
 """What the author of a change saw and was promised. If it no longer holds, nothing is changed."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from wakewatch.datasources.errors import Conflict
-from wakewatch.datasources.state.record import SourceState
+from wakewatch.datasources.sources.target import Target
+from wakewatch.datasources.state.record import Author, SourceState
 from wakewatch_schemas.datasources import Override, Proposal
 
 
-@dataclass(frozen=True)
-class Expected:
-    """Whatever is None is not checked. Each method raises `Conflict`."""
-
-    updated_at: datetime | None = None
-    """Of the proposal or the override that is to be changed."""
-    endpoint_before: str | None = None
-    endpoint_after: str | None = None
-
-    def check_unchanged(self, state: SourceState, subject: Proposal | Override) -> None:
-        if self.updated_at and subject.updated_at != self.updated_at:
-            raise changed_meanwhile(state, subject.id)
-
-    def check_before(self, in_force: str) -> None:
-        if self.endpoint_before not in (None, in_force):
-            raise Conflict(f"nothing was changed: the endpoint has become {in_force} meanwhile")
-
-    def check_after(self, in_force: str) -> None:
-        if self.endpoint_after not in (None, in_force):
-            raise Conflict(
-                f"nothing was changed: that would now put {in_force} in force, "
-                f"not {self.endpoint_after}"
-            )
-
-
-NOTHING = Expected()
+@contextmanager
+def as_expected(
+    author: Author, target: Target, state: SourceState, subject: Proposal | Override | None
+) -> Iterator[None]:
+    """Raises `Conflict` unless the author's conditions hold around the block's edit."""
+    if subject and author.if_updated_at not in (None, subject.updated_at):
+        raise changed_meanwhile(state, subject.id)
+    before = target.in_force(state.override).endpoint
+    if author.if_endpoint not in (None, before):
+        raise Conflict(f"nothing was changed: the endpoint has become {before} meanwhile")
+    yield
+    after = target.in_force(state.override).endpoint
+    if author.then_endpoint not in (None, after):
+        raise Conflict(
+            f"nothing was changed: that would now put {after} in force, not {author.then_endpoint}"
+        )
 
 
 def changed_meanwhile(state: SourceState, subject_id: str) -> Conflict:

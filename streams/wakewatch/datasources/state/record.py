@@ -26,10 +26,15 @@ AGENT = "health-agent"
 
 @dataclass(frozen=True)
 class Author:
-    """Who makes a change, and why."""
+    """Who makes a change, why, and on what conditions. One that is None is not checked."""
 
     by: str
     reason: str = ""
+    if_updated_at: datetime | None = None
+    """Of the proposal or the override that is to be changed."""
+    if_endpoint: str | None = None
+    """With `then_endpoint`, the endpoint in force before the change, and after it."""
+    then_endpoint: str | None = None
 
 
 class SourceState(BaseModel):
