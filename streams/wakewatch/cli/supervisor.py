@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from wakewatch.cli.api import By, who
 from wakewatch.cli.options import AsJson, Broker, Config, settings_from
 from wakewatch.serving.logs import configure_logs
-from wakewatch.serving.terminal import printable
+from wakewatch.serving.terminal import printable, stamp
 from wakewatch.settings import Settings, UserError
 from wakewatch.settings.base import parse_duration
 from wakewatch.settings.loading import describe
@@ -61,7 +61,8 @@ def status(config: Config = None, broker: Broker = None, as_json: AsJson = False
         return
     thrown = "never thrown"
     if switch:
-        thrown = f"{'ENGAGED' if stopped else 'released'} by {switch.by} at {_utc(switch.time)}"
+        state = "ENGAGED" if stopped else "released"
+        thrown = f"{state} by {switch.by} at {stamp(switch.time)} UTC"
         thrown += f": {switch.reason}" if switch.reason else ""
     classes = f" ({', '.join(supervisor.act_on)})" if supervisor.stage == "named" else ""
     print(f"Kill switch:      {printable(thrown)}")
@@ -157,8 +158,4 @@ def _line(it: Decision) -> str:
         it.cost_after_usd is not None and f"${it.cost_after_usd:,.2f} since the first command"
     ]
     said = ", ".join(str(note) for note in notes if note)
-    return printable(f"{_utc(it.time)}  {about}  {it.decision} ({said}): {it.reason}")
-
-
-def _utc(moment: datetime) -> str:
-    return f"{moment.astimezone(UTC):%F %T} UTC"
+    return printable(f"{stamp(it.time)} UTC  {about}  {it.decision} ({said}): {it.reason}")

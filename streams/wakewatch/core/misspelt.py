@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from datetime import UTC, datetime
 from difflib import get_close_matches
 from functools import cache, lru_cache
 from itertools import islice
 
 import msgspec
 
-from wakewatch.health.moment import derived_id
+from wakewatch.health.moment import as_datetime, derived_id
 from wakewatch_schemas import Event, SourceUnread
 from wakewatch_schemas.events import INPUT_TYPES
 
@@ -56,7 +55,7 @@ class Misspelt:
         (fleet, agent, name), count = kind, self._counts[kind]
         return SourceUnread(
             id=derived_id(*kind, count, at),
-            time=datetime.fromtimestamp(at, UTC),
+            time=as_datetime(at),
             fleet=fleet,
             producer=agent,
             what=f"fields named {ascii(name)[:200]}",

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import structlog
 from fastapi import FastAPI, Request, Response
@@ -23,7 +23,6 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, ValidationError
 from starlette.types import ASGIApp
 
-from wakewatch.harness.running import cancel
 from wakewatch.ingest import metrics, otlp
 from wakewatch.ingest.bodies import Refusal, agents_json, decompressed, media_type
 from wakewatch.ingest.events import MAX_EVENTS, MISSPELT, read_events
@@ -45,9 +44,9 @@ _SMALL_BYTES = 256 * 1024
 log = structlog.get_logger()
 
 Mapped = Iterable[Event | Rejected]
+_Mapper = Callable[[Any, float], Mapped]
 Take = Callable[[str, str, str, bool], IssueCommand | None]
 """Gives the command that waits for a fleet's issue's run: an abort or, if wanted, a nudge."""
-_Handler = Callable[[str, bytes, Mapping[str, str]], Awaitable[Response]]
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,14 @@ class Hook:
     """Given the same and the inbox: the body that passes a command on, and the events of that."""
 
 
+class _Posted(NamedTuple):
+    """A request, with its body decompressed."""
+
+    path: str
+    body: bytes
+    headers: Mapping[str, str]
+
+
 class _Asking(BaseModel):
     fleet: str | None = None
     issue_id: str
@@ -76,10 +83,10 @@ class _Asking(BaseModel):
 class Mappers:
     """What the platforms make of each kind of request, given it and its time of arrival."""
 
-    traces: Callable[[Any, float], Mapped]
-    logs: Callable[[Any, float], Mapped]
+    traces: _Mapper
+    logs: _Mapper
     hooks: Sequence[Hook]
-    metrics: Callable[[Any, float], Mapped] = lambda *_: ()
+    metrics: _Mapper = lambda *_: ()
 
 
 async def run(settings: Settings, mappers: Mappers) -> None:
@@ -89,11 +96,9 @@ async def run(settings: Settings, mappers: Mappers) -> None:
     inbox = Inbox(settings)
     async with serving(application(ingest, link, mappers, inbox), ingest.host, ingest.port):
         log.info("taking events over HTTP", url=f"http://{ingest.host}:{ingest.port}")
-        following = asyncio.create_task(inbox.run())
-        try:
-            await asyncio.gather(link.maintain(), following)
-        finally:
-            await cancel(following)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(link.maintain())
+            tasks.create_task(inbox.run())
 
 
 def application(
@@ -125,7 +130,7 @@ def _route(
     limit: int,
     large: asyncio.Lock,
     path: str,
-    handler: _Handler,
+    handler: Callable[[_Posted], Awaitable[Response]],
     is_otlp: bool = False,
 ) -> None:
     async def handle(sent: bytes, headers: Mapping[str, str]) -> Response:
@@ -135,10 +140,10 @@ def _route(
         except Refusal:
             body = None
         if body is not None and len(body) <= _SMALL_BYTES:
-            return await handler(path, body, headers)
+            return await handler(_Posted(path, body, headers))
         async with large:
             body = await asyncio.to_thread(decompressed, sent, headers, limit)
-            return await handler(path, body, headers)
+            return await handler(_Posted(path, body, headers))
 
     @app.post(path)
     async def endpoint(request: Request) -> Response:
@@ -157,9 +162,9 @@ def _route(
         return response
 
 
-async def _events(link: Link, path: str, body: bytes, headers: Mapping[str, str]) -> Response:
-    results = await asyncio.to_thread(read_events, body, headers, time.time())
-    rejected = len(await _publish(link, path, [*results, *MISSPELT.take()]))
+async def _events(link: Link, posted: _Posted) -> Response:
+    results = await asyncio.to_thread(read_events, posted.body, posted.headers, time.time())
+    rejected = len(await _publish(link, posted.path, [*results, *MISSPELT.take()]))
     answer = {
         "accepted": len(results) - rejected,
         "rejected": rejected,
@@ -173,37 +178,23 @@ async def _events(link: Link, path: str, body: bytes, headers: Mapping[str, str]
     return JSONResponse(answer, 200 if not rejected else 207 if answer["accepted"] else 422)
 
 
-async def _export(
-    link: Link,
-    signal: otlp.Signal,
-    mapper: Callable[[Any, float], Mapped],
-    path: str,
-    body: bytes,
-    headers: Mapping[str, str],
-) -> Response:
-    request = await asyncio.to_thread(otlp.decode, signal, body, media_type(headers))
-    rejections = await _publish(link, path, list(mapper(request, time.time())))
-    return otlp.success(signal, rejections, media_type(headers))
+async def _export(link: Link, signal: otlp.Signal, mapper: _Mapper, posted: _Posted) -> Response:
+    encoding = media_type(posted.headers)
+    request = await asyncio.to_thread(otlp.decode, signal, posted.body, encoding)
+    rejections = await _publish(link, posted.path, list(mapper(request, time.time())))
+    return otlp.success(signal, rejections, encoding)
 
 
-async def _metrics(
-    link: Link,
-    mapper: Callable[[Any, float], Mapped],
-    path: str,
-    body: bytes,
-    headers: Mapping[str, str],
-) -> Response:
+async def _metrics(link: Link, mapper: _Mapper, posted: _Posted) -> Response:
     """None is read, so none is refused: their exporter would log an error each minute."""
     with suppress(Refusal, Unavailable):
-        return await _export(link, otlp.METRICS, mapper, path, body, headers)
-    return otlp.success(otlp.METRICS, [], media_type(headers))
+        return await _export(link, otlp.METRICS, mapper, posted)
+    return otlp.success(otlp.METRICS, [], media_type(posted.headers))
 
 
-async def _command(
-    inbox: Inbox, fleet: str, path: str, body: bytes, headers: Mapping[str, str]
-) -> Response:
+async def _command(inbox: Inbox, fleet: str, posted: _Posted) -> Response:
     try:
-        asked = _Asking.model_validate_json(body)
+        asked = _Asking.model_validate_json(posted.body)
     except ValidationError as error:
         raise Refusal(422, explain(error, skip=0).detail) from None
     since = time.time() - asked.running_for
@@ -211,9 +202,8 @@ async def _command(
     return JSONResponse(command.model_dump(mode="json")) if command else Response(status_code=204)
 
 
-async def _hook(
-    link: Link, inbox: Inbox, hook: Hook, path: str, body: bytes, headers: Mapping[str, str]
-) -> Response:
+async def _hook(link: Link, inbox: Inbox, hook: Hook, posted: _Posted) -> Response:
+    path, body, headers = posted
     parsed = (
         await asyncio.to_thread(agents_json, body)
         if len(body) > _SMALL_BYTES

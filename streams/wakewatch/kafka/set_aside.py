@@ -31,7 +31,7 @@ class SetAside:
         if subject not in self._failed_at:
             log.error("a record is set aside", about=repr(subject)[:300], exc_info=error)
         self._failed_at[subject] = self._clock()
-        why = why_set_aside(error)
+        why = Rejected("internal_error", f"{type(error).__name__}: {error}"[:300])
         if len(self) > self._limit:
             raise UserError(
                 f"wakewatch's own code has failed on more than {self._limit} issues or records in "
@@ -39,8 +39,3 @@ class SetAside:
                 "with the log; to go on without those records, raise kafka.max_set_aside."
             ) from error
         return why
-
-
-def why_set_aside(error: Exception) -> Rejected:
-    """The error, as a dead letter tells it."""
-    return Rejected("internal_error", f"{type(error).__name__}: {error}"[:300])

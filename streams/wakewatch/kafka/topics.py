@@ -126,8 +126,8 @@ async def ensure_topics(kafka: KafkaSettings, names: Iterable[str]) -> dict[str,
                 "hide them: it prints those too."
             )
         if missing:
-            width = next((counts[name] for name in topics.INPUTS if name in counts), None)
-            await _create(admin, kafka, missing, width or kafka.partitions)
+            width = next((counts[it] for it in topics.INPUTS if it in counts), kafka.partitions)
+            await _create(admin, kafka, missing, width)
             counts = await _once_visible(admin, kafka, wanted)
     return {name: counts[name] for name in wanted}
 
@@ -178,24 +178,20 @@ def summary_partition(key: bytes, width: int) -> int:
 async def _create(
     admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str], width: int
 ) -> None:
-    """A broker that has only just started, or has been paused, answers before it counts itself."""
     for _ in range(300):
-        if brokers := len((await admin.describe_cluster())["brokers"]):
-            replicas = kafka.replication_factor or min(3, brokers)
-            if await _try_to_create(admin, kafka, names, width, replicas, replicas <= brokers):
-                return
+        if await _try_to_create(admin, kafka, names, width):
+            return
         await asyncio.sleep(0.1)
     raise clients.KafkaUnreachable("Kafka answers, but has no broker that is ready to hold topics")
 
 
 async def _try_to_create(
-    admin: AIOKafkaAdminClient,
-    kafka: KafkaSettings,
-    names: list[str],
-    width: int,
-    replicas: int,
-    had_enough: bool,
+    admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str], width: int
 ) -> bool:
+    """A broker that has only just started, or has been paused, answers before it counts itself."""
+    if not (brokers := len((await admin.describe_cluster())["brokers"])):
+        return False
+    replicas = kafka.replication_factor or min(3, brokers)
     response = await admin.create_topics(
         [
             NewTopic(
@@ -208,11 +204,8 @@ async def _try_to_create(
         ]
     )
     for name, code, message in response.topic_errors:
-        if (
-            code == InvalidReplicationFactorError.errno
-            and had_enough
-            and "broker" in (message or "")
-        ):
+        too_few = code == InvalidReplicationFactorError.errno and "broker" in (message or "")
+        if too_few and replicas <= brokers:
             return False  # They have become fewer since they were counted.
         if code not in (0, TopicAlreadyExistsError.errno):
             raise UserError(

@@ -29,11 +29,9 @@ async def read_history(
         raise UserError(f"{kafka.servers[0]} has none of the topics {names}. Check kafka.prefix.")
     async with clients.consumer(kafka, fetch_max_wait_ms=100) as consumer:
         consumer.assign(places)
-        ends = await consumer.end_offsets(places)
-        firsts = await consumer.offsets_for_times(dict.fromkeys(places, max(0, int(since * 1000))))
-        for place, first in firsts.items():
-            consumer.seek(place, first.offset if first else ends[place])
-        async for record in Reader(consumer).to_end():
+        source, ends = Reader(consumer), await consumer.end_offsets(places)
+        await source.skip_to(since)
+        async for record in source.to_end():
             # One instant for every topic: a run must not be seen to start and never to finish.
             if record.offset < ends[TopicPartition(record.topic, record.partition)]:
                 origin = f"{record.topic}[{record.partition}]@{record.offset}"

@@ -24,6 +24,7 @@ from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
 from wakewatch.core.packed import Packed
+from wakewatch.harness.running import cancel
 from wakewatch.kafka import clients
 from wakewatch.kafka.failover import fail_over
 from wakewatch.runtime.cursor import Fetched
@@ -148,8 +149,7 @@ class Engine:
         return False
 
     async def _stop(self) -> None:
-        self._starting.cancel()
-        await asyncio.gather(self._starting, return_exceptions=True)
+        await cancel(self._starting)
         await self._app.consumer._thread.stop()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._app.stop(), _STOP_SECONDS)

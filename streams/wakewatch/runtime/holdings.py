@@ -8,6 +8,7 @@ from aiokafka import TopicPartition
 
 from wakewatch.core.packed import Packed
 from wakewatch.harness.blind_spots import BLIND_SPOTS
+from wakewatch.harness.running import cancel
 from wakewatch.kafka.topics import FLEET_CHANGELOG, ISSUES_CHANGELOG
 from wakewatch.runtime import layout
 from wakewatch.runtime.formats import Checkpoint
@@ -109,6 +110,5 @@ class Holdings:
 
 
 async def _close(ledger: Ledger, claim: asyncio.Task[None]) -> None:
-    claim.cancel()
-    await asyncio.gather(claim, return_exceptions=True)
+    await cancel(claim)
     await ledger.close()

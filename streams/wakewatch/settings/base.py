@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.fields import FieldInfo
 
 MINUTE = 60.0
@@ -71,6 +71,18 @@ def is_duration(field: FieldInfo) -> bool:
 
 Lower = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 """Marks a choice of lower-case words as readable in any letter case."""
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    return pattern
+
+
+Regex = AfterValidator(_compiles)
+"""Marks a text as a regular expression."""
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 

@@ -1,10 +1,11 @@
 """The `[opencode]` table."""
 
 import re
+from typing import Annotated
 
 from pydantic import Field, SecretStr, field_validator
 
-from wakewatch.settings.base import HOUR, Duration, Port, Section
+from wakewatch.settings.base import HOUR, Duration, Port, Regex, Section
 from wakewatch_schemas.events import DEFAULT_FLEET
 from wakewatch_schemas.fields import Id
 
@@ -24,7 +25,7 @@ class OpenCodeSettings(Section):
     """The fleet that its sessions belong to."""
     issue_attribute: str = "wakewatch.issue"
     """The key in a session's metadata that names the issue. The session is the fallback."""
-    issue_pattern: str | None = None
+    issue_pattern: Annotated[str, Regex] | None = None
     """Failing that, a regular expression whose first group, or match, in the title names it."""
     unattended: bool = False
     """Scripts send the prompts, so a prompt is no fresh start and nobody sees a failed turn."""
@@ -49,12 +50,3 @@ class OpenCodeSettings(Section):
         if url is not None and not re.fullmatch(r"(?i)https?://[^\s@/]+(/\S*)?", url.strip()):
             raise ValueError("write it like http://127.0.0.1:4096, with no password in it")
         return url and url.strip().rstrip("/")
-
-    @field_validator("issue_pattern")
-    @classmethod
-    def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        return pattern

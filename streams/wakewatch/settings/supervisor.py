@@ -1,22 +1,12 @@
 """The `[supervisor]` table."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from wakewatch.settings.base import DAY, HOUR, MINUTE, Duration, Lower, Section
+from wakewatch.settings.base import DAY, HOUR, MINUTE, Duration, Lower, Regex, Section
 
-
-def _compiles(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-    return pattern
-
-
-Pattern = Annotated[str, Field(min_length=1), AfterValidator(_compiles)]
+Pattern = Annotated[str, Field(min_length=1), Regex]
 Count = Annotated[int, Field(ge=1)]
 
 

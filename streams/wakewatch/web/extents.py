@@ -59,18 +59,12 @@ async def _narrow(source: Reader, kafka: KafkaSettings, extent: Extent) -> None:
 
     A record that was sent to the wrong partition is in the right one of the rerouted topic.
     """
-    consumer = source.consumer
-    places = list(consumer.assignment())
     if extent.issue_id is not None:
+        places = source.consumer.assignment()
         count = max(place.partition for place in places) + 1
         own = topics.partition_for(extent.issue_id.encode(), count, kafka.partitioner)
-        places = [place for place in places if place.partition == own]
-        consumer.assign(places)
-    since = int((extent.start - _UPDATES_BEFORE).timestamp() * 1000)
-    firsts = await consumer.offsets_for_times(dict.fromkeys(places, max(since, 0)))
-    ends = await consumer.end_offsets(places)
-    for place, first in firsts.items():
-        consumer.seek(place, first.offset if first else ends[place])
+        source.consumer.assign([place for place in places if place.partition == own])
+    await source.skip_to((extent.start - _UPDATES_BEFORE).timestamp())
 
 
 def _event_in(record: ConsumerRecord, extent: Extent) -> Event | None:

@@ -44,6 +44,13 @@ def test_a_table_reads_the_same_however_it_was_saved(folder, name, respell):
     assert convert(folder, "", pytest.fail) == clean
 
 
+def test_half_an_emoji_loses_only_itself(folder):
+    path = folder / "issues.jsonl"
+    path.write_text(path.read_text().replace("Other", r"Other \ud83d"))
+    titles = {getattr(it, "title", None) for it in convert(folder, "", pytest.fail)}
+    assert "Other \ufffd" in titles
+
+
 def test_a_bad_row_is_named_and_the_rest_are_converted(folder):
     path = folder / "heartbeat_runs.jsonl"
     first, second = path.read_text().splitlines()

@@ -3,7 +3,7 @@
 from wakewatch.health import tally
 from wakewatch.health.backstop import spell_overspend
 from wakewatch.health.fleet import groups
-from wakewatch.health.fleet.records import Case, Group, Purse
+from wakewatch.health.fleet.records import Agent, Case, Fleet, Group, Purse
 from wakewatch.health.fleet.tags import tag
 from wakewatch.health.fleet.view import View, case_key
 from wakewatch.health.moment import Moment
@@ -17,11 +17,10 @@ _GRAIN = 60.0
 
 def on_spend(view: View, spend: Spend) -> None:
     """Charge the spend to its fleet and to its agent."""
-    rule = view.rules(spend.fleet).over_budget
-    _charge(view, spend, None, rule, rule.fleet_usd, rule.fleet_tokens)
+    _charge(view, spend, None, view.rules(spend.fleet).over_budget)
     if spend.agent_id:
         rule = view.rules(spend.fleet, spend.agent_id, spend.agent_name).over_budget
-        _charge(view, spend, spend.agent_id, rule, rule.agent_usd, rule.agent_tokens)
+        _charge(view, spend, spend.agent_id, rule)
 
 
 def overspend(view: View, case: Case) -> list[Waste]:
@@ -41,14 +40,8 @@ def overspend(view: View, case: Case) -> list[Waste]:
 def _is_past_limit(view: View, group: Group) -> bool:
     """The incident lasts while there are runs, though what they spent may have left the window."""
     rule = view.rules_about(group).over_budget
-    if group.subject:
-        purse, usd, tokens = (
-            view.agent(group.fleet, group.subject).purse,
-            rule.agent_usd,
-            rule.agent_tokens,
-        )
-    else:
-        purse, usd, tokens = view.fleet(group.fleet).purse, rule.fleet_usd, rule.fleet_tokens
+    purse = _spender(view, group.fleet, group.subject).purse
+    usd, tokens = _limits(rule, group.subject)
     since = view.now - rule.window
     counted = tally.after(purse.cost_usd, since), tally.after(purse.tokens, since)
     return spell_overspend(counted[0], usd, counted[1], tokens) is not None
@@ -56,24 +49,26 @@ def _is_past_limit(view: View, group: Group) -> bool:
 
 def review(view: View, group: Group, moment: Moment) -> None:
     """After a long time with no spend and no run, the incident ends and the count starts over."""
-    agent = view.agent(group.fleet, group.subject) if group.subject else None
-    ran_at = agent.stopped_at if agent else view.fleet(group.fleet).ran_at
+    spender = _spender(view, group.fleet, group.subject)
+    ran_at = spender.stopped_at if isinstance(spender, Agent) else spender.ran_at
     if moment.passed(max(group.last_joined, ran_at) + view.rules_about(group).backstop_quiet):
-        (agent or view.fleet(group.fleet)).purse = Purse()
+        spender.purse = Purse()
         groups.end(view, group, "recovered")
 
 
-def _charge(
-    view: View,
-    spend: Spend,
-    agent_id: str | None,
-    rule: OverBudgetRule,
-    usd_limit: float | None,
-    token_limit: float | None,
-) -> None:
+def _spender(view: View, fleet: str, agent_id: str | None) -> Agent | Fleet:
+    return view.agent(fleet, agent_id) if agent_id else view.fleet(fleet)
+
+
+def _limits(rule: OverBudgetRule, agent_id: str | None) -> tuple[float | None, float | None]:
+    return (rule.agent_usd, rule.agent_tokens) if agent_id else (rule.fleet_usd, rule.fleet_tokens)
+
+
+def _charge(view: View, spend: Spend, agent_id: str | None, rule: OverBudgetRule) -> None:
+    usd_limit, token_limit = _limits(rule, agent_id)
     if rule.severity == "none" or not (rule.enabled and (usd_limit or token_limit)):
         return
-    purse = (view.agent(spend.fleet, agent_id) if agent_id else view.fleet(spend.fleet)).purse
+    purse = _spender(view, spend.fleet, agent_id).purse
     for counted, amount in ((purse.cost_usd, spend.cost_usd), (purse.tokens, spend.tokens)):
         tally.drop(counted, view.now - rule.window)
         tally.add(counted, view.now, amount, within=_GRAIN)

@@ -47,8 +47,8 @@ def escalate(view: View, case: Case, retry_by: float | None, moment: Moment) -> 
         if is_news and policy_of(rules).sees_fleet:
             traits = links.TRAITS if charge is case.linked else view.traits(charge.cause)
             hold = _hold(view, Escalation(case, charge, traits, rules, retry_by))
-        if not hold:
-            news += [(charge, action)] * is_news
+        if is_news and not hold:
+            news.append((charge, action))
     _apply_hold(view, case, hold, moment)
     if (limit := standing.backstop) and _rises(raised, limit.severity, limit.action or "notify"):
         news.append((limit, limit.action or "notify"))

@@ -11,11 +11,8 @@ from wakewatch.health.signals import Standing
 def on_report(view: View, case: Case, before: Standing) -> None:
     """One incident for each rule lists the issues on which it has failed. It holds none back."""
     for name in sorted({*before.set_aside, *case.standing.set_aside}):
-        group, error = (
-            view.group("plugin_failed", case.fleet, name),
-            case.standing.set_aside.get(name),
-        )
-        if group:
+        error = case.standing.set_aside.get(name)
+        if group := view.group("plugin_failed", case.fleet, name):
             view.touch(group)
             if name not in before.set_aside:
                 groups.list_issue(view, group, case.issue_id)

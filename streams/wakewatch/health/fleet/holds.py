@@ -39,9 +39,7 @@ def debris(view: View, it: Escalation) -> Hold | None:
 def explained(view: View, it: Escalation) -> Hold | None:
     """Holds what an incident of its own fleet explains, until that incident ends."""
     group = view.find(Group, it.case.group)
-    if not (group and group.fleet == it.case.fleet) or not view.kinds[group.kind].explains(
-        it.traits
-    ):
+    if not (group and group.fleet == it.case.fleet and view.kinds[group.kind].explains(it.traits)):
         return None
     reason = f"it is part of the fleet's {group.cause} incident"
     return Hold(reason, None, groups.incident_id(group))
@@ -82,12 +80,9 @@ def blocked(view: View, it: Escalation) -> Hold | None:
         return Hold("it waits for other issues", until)
     if ties is None or it.traits.trouble != "unmoved":
         return None
-    freed_at = max(
-        ties.child_closed, ties.freed_at or NEVER if ties.freed_at != math.inf else NEVER
-    )
-    return Hold(
-        "what it waited for has just finished", freed_at + rules.blockers_done.escalate_after
-    )
+    freed_at = ties.freed_at if ties.freed_at and ties.freed_at < math.inf else NEVER
+    until = max(ties.child_closed, freed_at) + rules.blockers_done.escalate_after
+    return Hold("what it waited for has just finished", until)
 
 
 def queued(view: View, it: Escalation) -> Hold | None:

@@ -75,9 +75,10 @@ def deadlock(view: View, case: Case, ties: Ties, rules: Rules, moment: Moment) -
     with the most links in the ring, or else the oldest."""
     ring = graph.ring(view, case)
     members = {waiter.key: waiter for waiter, _ in ring}
-    if not members or (head := _head(ring)) is not case:
-        if members:
-            _look(view, head)
+    if not members:
+        return None
+    if (head := _head(ring)) is not case:
+        _look(view, head)
         return None
     if not _is_charged(case, "deadlock"):
         closed_at = max(it.ties.since if it.ties else view.now for it in members.values())
@@ -100,10 +101,8 @@ def blockers_done(view: View, case: Case, ties: Ties, rules: Rules, moment: Mome
     has followed."""
     if ties.freed_at is None or not case.standing.waiting or graph.children(view, case):
         return None
-    allowed, since = (
-        rules.blockers_done.escalate_after,
-        max(ties.freed_at, ties.child_closed, case.ended),
-    )
+    allowed = rules.blockers_done.escalate_after
+    since = max(ties.freed_at, ties.child_closed, case.ended)
     if not (_is_charged(case, "blockers_done") and since < math.inf):
         since = max(since, case.standing.fresh_at)
         if not moment.passed(since + allowed):
@@ -166,8 +165,7 @@ def chain(view: View, case: Case, cause: str) -> tuple[list[Link], list[str]]:
 
 def _look(view: View, case: Case, wait: float = MINUTE) -> Ties:
     ties = case.ties = case.ties or Ties(view.now)
-    if view.now + wait < ties.look_at:
-        ties.look_at = view.now + wait
+    ties.look_at = min(ties.look_at, view.now + wait)
     view.touch(case)
     return ties
 

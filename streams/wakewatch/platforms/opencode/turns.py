@@ -84,12 +84,6 @@ class Turn:
     ) -> Iterator[Event]:
         """The events of the messages that follow the cursor, which is that session's."""
         self._helper = None if cursor is self._root else session
-        yield from self._read(cursor, messages, parent)
-        self._helper = None
-
-    def _read(
-        self, cursor: Cursor, messages: list[SessionMessage], parent: str | None
-    ) -> Iterator[Event]:
         replies = [it.info.id for it in messages if it.info.role == "assistant"]
         for message in messages:
             if message.info.role == "assistant":
@@ -97,10 +91,10 @@ class Turn:
                 # One that a later step has passed was cut off, and will never be completed.
                 if message.info.time.completed is None and message.info.id == replies[-1]:
                     yield from self._pulse(cursor, message)
-                    return
+                    break
                 yield from self._step(cursor, message)
             elif not message.parts and message is messages[-1]:
-                return  # its parts are still being stored
+                break  # its parts are still being stored
             elif cursor is self._root and (message.is_prompt or not cursor.open):
                 yield from self._prompt(message)
             elif self._helper and message.is_prompt and self._root.open:
@@ -108,6 +102,7 @@ class Turn:
                 yield from self._track(steps.Prompted(info.id, info.time.created, by=parent))
             cursor.after, cursor.calls, cursor.shape = message.info.mark, [], None
             self.stirred = True
+        self._helper = None
 
     def settle(self, busy: bool, asking: bool) -> Iterator[Event]:
         """What the server's status adds. It was read before the messages.

@@ -21,7 +21,7 @@ from wakewatch.platforms.otel.records import (
     amount,
     structured,
 )
-from wakewatch.platforms.prices import LIST_PRICES, Prices
+from wakewatch.platforms.prices import Prices
 from wakewatch.platforms.reported import Reported
 from wakewatch.platforms.sessions import Ending, Recent, Session, error_code, is_yes, name, untimely
 from wakewatch.platforms.steps import Spend, Step
@@ -62,13 +62,8 @@ class _Memory:
 class CodexEvents:
     """Follows the latest conversations."""
 
-    def __init__(
-        self,
-        settings: IngestSettings,
-        prices: Prices = LIST_PRICES,
-        reported: Reported | None = None,
-    ) -> None:
-        self._reported = Reported() if reported is None else reported
+    def __init__(self, settings: IngestSettings, prices: Prices, reported: Reported) -> None:
+        self._reported = reported
         self._settings = settings
         self._prices = prices
         self._sessions: Recent[_Memory] = Recent(MAX_SESSIONS)

@@ -24,25 +24,22 @@ async def check(settings: Settings) -> list[Finding]:
     paperclip = settings.paperclip
     if not (paperclip.database_url or paperclip.hand_off_to):
         return []
-    return [finding async for finding in _database(settings)] + await _api(settings)
+    return await _database(settings) + await _api(settings)
 
 
-async def _database(settings: Settings) -> AsyncIterator[Finding]:
+async def _database(settings: Settings) -> list[Finding]:
     if settings.paperclip.database_url is None:
         mend = "Set paperclip.database_url, unless the follower runs elsewhere."
-        yield Finding(_DATABASE, "warning", "not configured, so nothing is followed", mend)
-        return
+        return [Finding(_DATABASE, "warning", "not configured, so nothing is followed", mend)]
     try:
         async with connected(settings.paperclip) as database:
-            findings = [finding async for finding in _inside(database, settings)]
+            return [finding async for finding in _inside(database, settings)]
     except SchemaError as error:
         cause, _, mend = str(error).partition(". ")
-        findings = [Finding(_DATABASE, "failed", cause, mend)]
+        return [Finding(_DATABASE, "failed", cause, mend)]
     except UserError as error:
         mend = "Check paperclip.database_url. Paperclip's embedded PostgreSQL is on port 54329."
-        findings = [Finding(_DATABASE, "failed", str(error), mend)]
-    for finding in findings:
-        yield finding
+        return [Finding(_DATABASE, "failed", str(error), mend)]
 
 
 async def _inside(database: Database, settings: Settings) -> AsyncIterator[Finding]:

@@ -1,7 +1,6 @@
 """Reads a folder of exported tables: `issues.jsonl`, `heartbeat_runs.jsonl` and so on."""
 
 import gzip
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -27,6 +26,7 @@ from wakewatch.platforms.paperclip.rows import (
 )
 from wakewatch.settings import UserError
 from wakewatch_schemas import Event
+from wakewatch_schemas.decoding import Rejected, parse_json
 from wakewatch_schemas.events import order_of
 from wakewatch_schemas.fields import EARLIEST, LATEST
 from wakewatch_schemas.text import open_text
@@ -110,15 +110,15 @@ def _objects_in(path: Path, complain: Complain) -> Iterator[tuple[str, Any]]:
             for number, line in enumerate(text, 1):
                 try:
                     if content := line.strip().removesuffix(","):
-                        yield str(number), json.loads(content)
-                except (ValueError, RecursionError) as error:
-                    complain(f"{path}:{number}: not JSON: {getattr(error, 'msg', error)}")
+                        yield str(number), parse_json(content.encode())
+                except Rejected as error:
+                    complain(f"{path}:{number}: not JSON: {error.detail}")
     except (OSError, EOFError) as error:
         raise UserError(f"cannot read {path}: {error}") from None
 
 
 def _as_array(text: TextIO) -> list[Any] | None:
-    start = text.read(1024)
-    with suppress(ValueError, RecursionError):
-        return json.loads(start + text.read()) if start.lstrip().startswith("[") else None
+    if (start := text.read(1024)).lstrip().startswith("["):
+        with suppress(Rejected):
+            return list(parse_json((start + text.read()).encode()))
     return None
