@@ -76,6 +76,69 @@ def test_a_relapse_is_a_new_incident(story):
     assert len({raised.incident_id for raised in story.raised}) == 2
 
 
+TIMER = {"source": "timer"}
+GAVE_UP = [{"role": "assistant", "text": "I cannot continue without the deploy key. Giving up."}]
+BAD_ROUNDS = {
+    "errored": {"messages": GAVE_UP},
+    "blocked": {"verdict": "BLOCKED", "blocked_reason": "operator_decision"},
+    "crash_loop": {"status": "failed", "error_code": "boom"},
+    "auth_required": {"status": "failed", "error_code": "authentication_failed"},
+}
+
+
+def flap(story, cause, rounds, apart):
+    for _ in range(rounds):
+        story.laps(6, wake=TIMER, **BAD_ROUNDS[cause])
+        story.wait(apart)
+        story.laps(wake=TIMER)
+        story.wait(apart)
+
+
+def hourly(story, runs):
+    for _ in range(runs):
+        story.laps(wake=TIMER)
+        story.wait("1h")
+
+
+def incidents(story):
+    return list({it.incident_id: it.cause for it in story.raised}.values())
+
+
+@pytest.mark.parametrize("apart", ["10m", "2h", "11h"])
+@pytest.mark.parametrize("cause", BAD_ROUNDS)
+def test_a_job_that_fails_between_good_runs_is_not_raised_in_each_round(cause, apart):
+    story = Story()
+    flap(story, cause, 8, apart)
+    assert (incidents(story), story.resolutions) == ([cause] * 2, ["recovered"])
+    hourly(story, 24)
+    assert story.resolutions == ["recovered"] * 2
+
+
+@pytest.mark.parametrize("settle", ["0s", "30s"])
+def test_an_incident_that_waits_for_a_relapse_hides_no_other_trouble(settle):
+    story = Story(rules={"settle": settle})
+    flap(story, "errored", 3, "2h")
+    flap(story, "crash_loop", 1, "2h")
+    assert incidents(story) == ["errored", "errored", "crash_loop"]
+    assert story.resolutions == ["recovered"] * 3
+
+
+def test_a_person_ends_the_wait_for_a_relapse_and_hears_of_the_next():
+    story = Story()
+    flap(story, "errored", 3, "2h")
+    story.laps(wake={"source": "human"})
+    flap(story, "errored", 1, "10m")
+    assert story.resolutions == ["recovered", "human", "recovered"]
+
+
+def test_trouble_that_comes_back_after_days_is_new_each_time():
+    story = Story()
+    for _ in range(3):
+        flap(story, "errored", 1, "1h")
+        hourly(story, 30)
+    assert (incidents(story), story.resolutions) == (["errored"] * 3, ["recovered"] * 3)
+
+
 def test_the_cause_is_not_gone_while_the_last_run_failed(story):
     story.fail()
     story.update(status="waiting")

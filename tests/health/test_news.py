@@ -106,6 +106,17 @@ def test_continuations_that_advance_get_patience_and_it_has_an_end():
     assert "found new things" in story.raised[0].reason
 
 
+def test_where_no_progress_is_sent_one_lap_without_news_is_no_churn():
+    story = Story(rules={"sends_progress": False})
+    for _ in range(55):
+        lap(story, files := news(), wake={"source": "agent"})
+    lap(story, files, "10m", wake={"source": "agent"})
+    assert not story.raised
+    for _ in range(5):
+        lap(story, files, "1m", wake={"source": "agent"})
+    assert story.causes == [("A", "churn")]
+
+
 @pytest.mark.parametrize(("advances", "raised"), [(True, False), (False, True)])
 def test_a_limit_on_steps_is_no_crash_if_each_leg_advances(advances, raised):
     story = Story()

@@ -223,6 +223,16 @@ def test_stranded():
     assert [(story.minute(it), it.cause) for it in story.raised] == [(6.5, "stranded")]
 
 
+@pytest.mark.parametrize("restated", [{}, {"status": "stranded"}])
+def test_a_person_who_touches_a_stranded_issue_is_given_time(restated):
+    story = Story()
+    story.update(status="stranded")
+    story.wait("10m")
+    story.update(by="human", **restated)
+    story.wait("3h")
+    assert [story.minute(it) for it in story.raised] == [5.5, 130.5]
+
+
 def test_dropped_unless_a_wait_is_declared():
     story = Story()
     story.fail(issues="AB", error="{braces} stay text")

@@ -1,3 +1,5 @@
+import pytest
+
 from wakewatch.testing import Story
 
 GAVE_UP = [{"role": "assistant", "text": "I cannot continue without the deploy key. Giving up."}]
@@ -52,6 +54,25 @@ def test_an_agent_that_gives_up_is_escalated_unless_a_run_follows():
     story.start("B")
     story.wait("5m")
     assert story.causes == [("A", "errored")]
+
+
+@pytest.mark.parametrize(
+    ("cause", "ending"),
+    [
+        ("errored", {"messages": GAVE_UP}),
+        ("blocked", {"verdict": "BLOCKED", "blocked_reason": "operator_decision"}),
+    ],
+)
+def test_a_person_at_the_session_gets_time_to_answer(cause, ending):
+    story = Story()
+    story.laps(1, "ABC", wake={"source": "human"}, **ending)
+    for attended in "AB":
+        story.update(attended, status="waiting")
+    story.wait("14m")
+    assert (story.causes, story.health("B")) == ([("C", cause)], ("stalled", cause))
+    story.laps(1, "A", wake={"source": "human"})
+    story.wait("1m")
+    assert story.causes == [("C", cause), ("B", cause)]
 
 
 def test_a_models_verdict_counts_only_for_the_last_run():

@@ -43,7 +43,7 @@ def _clear_laps(issue: Issue, by: Literal["progress", "human"]) -> None:
     laps, rhythm = issue.laps, issue.rhythm
     laps.barren = laps.nonstop = laps.ticks = laps.helpers = laps.returns = None
     rhythm.missed = rhythm.skipped = None
-    laps.away = 0.0
+    laps.away, laps.lull = 0.0, None
     if by == "progress":
         laps.prompt = laps.instant = None
         on_delivery(issue.news)

@@ -11,7 +11,7 @@ Whether and when a person hears of it is for the fleet stage to say.
 
 from wakewatch.health.checks import Answers
 from wakewatch.health.findings import Finding
-from wakewatch.health.issue import Incident, Issue, Meter
+from wakewatch.health.issue import Incident, Issue, Lull, Meter
 from wakewatch.health.moment import Moment, derived_id
 from wakewatch.health.registry import Registry
 from wakewatch.health.rule import Traits
@@ -35,12 +35,13 @@ def review_incident(issue: Issue, answers: Answers, registry: Registry, moment: 
     _review_charge(issue, escalating, rules, moment)
     _review_backstop(issue, limit, rules, moment)
     if incident := issue.incident:
-        gone = incident.cause is None or _stayed_calm(issue, incident, registry, moment)
+        cause = registry.traits(incident.cause)
+        gone = incident.cause is None or (
+            _stayed_calm(issue, incident, cause, moment)
+            and _lull_has_lasted(issue, incident.cause, cause, moment)
+        )
         if gone and incident.backstop is None:
-            issue.incident, issue.resolution = (
-                None,
-                _resolution(issue, registry.traits(incident.cause)),
-            )
+            issue.incident, issue.resolution = None, _resolution(issue, cause)
 
 
 def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment: Moment) -> None:
@@ -61,6 +62,7 @@ def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment
         reopened = issue.tracked_changed + min(rules.wake_slack, rules.settle)
         if not (moment.passed(reopened) and settled(issue, "charge", rules, moment)):
             return
+        _break_lull(issue, worst.cause, moment)
     elif was_high or not high:
         withdraw(issue, "high")
     else:
@@ -91,11 +93,9 @@ def _review_backstop(issue: Issue, limit: Finding | None, rules: Rules, moment: 
         withdraw(issue, "backstop")
 
 
-def _stayed_calm(issue: Issue, incident: Incident, registry: Registry, moment: Moment) -> bool:
-    rules, unmended = (
-        moment.rules,
-        issue.tracked and _unmended(issue, registry.traits(incident.cause)),
-    )
+def _stayed_calm(issue: Issue, incident: Incident, cause: Traits, moment: Moment) -> bool:
+    rules = moment.rules
+    unmended = issue.tracked and _unmended(issue, cause)
     returning = issue.tracked and "charge" in issue.settling
     kept = issue.tracked and incident.frozen and incident.kept
     if incident.charge or unmended or returning or kept or issue.runs:
@@ -106,6 +106,35 @@ def _stayed_calm(issue: Issue, incident: Incident, registry: Registry, moment: M
     # A loop may close its issue in each lap, and ending with each would page for each.
     proof_takes = max(rules.resolve_after, 0.0 if issue.tracked else _AWAY_TIMES * issue.laps.away)
     return moment.passed(max(incident.calm_since, issue.idle_since) + proof_takes)
+
+
+def _lull_has_lasted(issue: Issue, name: str, cause: Traits, moment: Moment) -> bool:
+    """A job may fail in each round while others succeed in between, which would page for each.
+
+    Silence and a run that wastes are left out: someone must act on each, and so hear of each.
+    """
+    if not (issue.tracked and cause.symptom) or cause.quiet or cause.ages_out:
+        issue.laps.lull = None
+        return True
+    lull = issue.laps.lull
+    if lull is None or lull.cause != name:
+        lull = issue.laps.lull = Lull(name)
+    lull.since = moment.now if lull.since is None else lull.since
+    return moment.passed(lull.since + lull.proof_takes)
+
+
+def _break_lull(issue: Issue, cause: str | None, moment: Moment) -> None:
+    """If its cause is back, the next lull must be longer. Any other is a new matter."""
+    if (lull := issue.laps.lull) is None or lull.since is None:
+        return
+    lasted, longest = moment.now - lull.since, moment.rules.window
+    if cause == lull.cause and lasted < longest:
+        lull.since = None
+        lull.proof_takes = max(lull.proof_takes, min(_AWAY_TIMES * lasted, longest))
+        return
+    issue.laps.lull = None
+    if issue.incident and issue.incident.backstop is None:
+        issue.incident, issue.resolution = None, "recovered"
 
 
 def _unmended(issue: Issue, cause: Traits) -> bool:

@@ -76,6 +76,16 @@ class Run(Stored):
     pid: int | None = None
 
 
+class Lull(Stored):
+    """A cause that has gone by itself, and may come back."""
+
+    cause: str
+    since: float | None = None
+    """None while it is back."""
+    proof_takes: float = 0.0
+    """How long a lull must last to be believed, given those before it."""
+
+
 class Laps(Stored):
     """What its runs have added up to since the last fresh start. `health.laps` keeps it."""
 
@@ -111,6 +121,7 @@ class Laps(Stored):
     """1 if the last lap delivered nothing, and 2 if it also met the same error as before."""
     away: float = 0.0
     """For how long it has lately stayed closed, or handed off, before it came back."""
+    lull: Lull | None = None
 
 
 class Counts(Stored):

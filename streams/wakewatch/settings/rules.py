@@ -333,6 +333,8 @@ class Rules(Section):
     """How long a loop or a fault must have lasted to be escalated. Unless set, 8 times `settle`."""
     resolve_after: Duration = 5 * MINUTE
     """How long a problem must stay gone, with no run, before its incident is resolved."""
+    reply_within: Duration = 15 * MINUTE
+    """How long a person at a session gets to answer an agent that cannot go on, before a page."""
     hand_back_after: Duration = 5 * MINUTE
     """How long a person must have held an issue for its return to be a fresh start."""
     clock_slack: Duration = 30.0

@@ -205,6 +205,8 @@ def test_only_a_persons_prompt_is_a_human_wake():
     [
         ("git add . && git commit -m x", "[main 1a2b3c4] x", None, True),
         ("git -C shop commit -qm x", "", None, True),
+        ("rtk git add . && rtk git commit -m x", "ok", None, True),
+        ('GIT_AUTHOR_NAME="A B" timeout 60s /usr/bin/git commit -m x', "", None, True),
         ("git commit -m x && git push", "", "Exit code 1\n[main 1a2b3c4] x\nrejected", True),
         ("git commit -m x", "", "Exit code 1\nhook failed", False),
         ("git commit -m x || true", "nothing to commit", None, False),

@@ -8,6 +8,7 @@ from wakewatch.health.findings import Finding, Shortfall, plural, spell_failure
 from wakewatch.health.issue import Issue
 from wakewatch.health.moment import Moment
 from wakewatch.health.rule import Sign, rule
+from wakewatch.health.streak import length
 from wakewatch.health.tally import Tally
 from wakewatch.health.wording import ADVICE
 from wakewatch.settings.base import spell_duration
@@ -74,7 +75,7 @@ def crash_loop(issue: Issue, settings: CrashLoopRule, moment: Moment) -> Finding
     settings=ChurnRule,
     needs=[Sign.WAKES, Sign.RUNS, Sign.PROGRESS],
     ages_out=True,
-    **_COUNTED,
+    **_COUNTED | {"version": 3},
 )
 def churn(issue: Issue, settings: ChurnRule, moment: Moment) -> Finding | Shortfall | None:
     """{runs} runs that no person, timer or end of a wait asked for have brought no news and
@@ -97,7 +98,7 @@ def churn(issue: Issue, settings: ChurnRule, moment: Moment) -> Finding | Shortf
         f"{plural(runs, 'run')} that no person or timer asked for finished {lacking}; "
         "find what keeps waking the agent."
     )
-    if not (moment.rules.sends_progress or barren):
+    if not (moment.rules.sends_progress or length(barren) >= settings.runs):
         return Finding("zombie", reason=reason, why_not="the producers send no progress")
     finding = _counted(reason, basis, idle, settings.high_runs)
     return _once_it_lasts(finding, idle or unasked, issue, moment)

@@ -94,7 +94,7 @@ def never_started(issue: Issue, settings: QuietRule, moment: Moment) -> Finding 
     needs=[Sign.UPDATES],
     live=False,
     trouble="stranded",
-    **_QUIET,
+    **_QUIET | {"version": 3},
 )
 def stranded(issue: Issue, settings: StrandedRule, moment: Moment) -> Finding | None:
     """The platform gave up, and no run has followed for {escalate_after}, or for {after_person} if
@@ -104,7 +104,8 @@ def stranded(issue: Issue, settings: StrandedRule, moment: Moment) -> Finding | 
     stranded_at = issue.changed_at["status"]
     if (issue.last_progress or stranded_at) > stranded_at + moment.rules.settle:
         return None  # not the last run's work landing late: someone has got it going again
-    touched = issue.fresh_by == "human" and issue.fresh_at > stranded_at
+    restated = issue.fresh_at == stranded_at > issue.status_since  # by the person's own update
+    touched = issue.fresh_by == "human" and (issue.fresh_at > stranded_at or restated)
     since = max(issue.status_since, issue.idle_since, issue.fresh_at, issue.tracked_changed)
     if not moment.passed(since + (settings.after_person if touched else settings.escalate_after)):
         return None
