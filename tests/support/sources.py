@@ -10,7 +10,7 @@ from tests.support.processes import WAKEWATCH, environment, eventually, free_por
 from wakewatch.core import Watchdog
 from wakewatch.kafka.topics import ensure_topics
 from wakewatch.settings import Settings
-from wakewatch_schemas import EscalationRaised, decode, topics
+from wakewatch_schemas import EscalationRaised, RunFinished, Usage, Wakeup, decode, topics
 from wakewatch_schemas.events import order_of
 
 WEEK = 7 * 86_400
@@ -77,3 +77,15 @@ def escalated(events, then=WEEK):
 
 def of_type(kind, events):
     return [event for event in events if isinstance(event, kind)]
+
+
+def tokens_in(events):
+    return sum(it.tokens for it in of_type(Usage, events))
+
+
+def statuses(events):
+    return [it.status for it in of_type(RunFinished, events)]
+
+
+def issues_of(events):
+    return [it.issue_id for it in of_type(Wakeup, events)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from wakewatch.cli.reading import Reading
+from wakewatch.platforms.digests import digest
 from wakewatch.replay.intake import Intake
 from wakewatch.replay.ordering import OrderedEvents
 from wakewatch.settings import Settings
@@ -88,3 +89,16 @@ class Claude:
 
 def headless(now=START, **common):
     return Claude(now, entrypoint="sdk-cli", **common)
+
+
+def stream(kind, **fields):
+    return {"type": kind, "session_id": "s", "uuid": digest(fields), **fields}
+
+
+def rollout(*payloads):
+    kinds = {"session_meta": "session_meta", "function_call": "response_item"}
+    kinds["function_call_output"] = "response_item"
+    return [
+        {"timestamp": iso(START + at), "type": kinds.get(it["type"], "event_msg"), "payload": it}
+        for at, it in enumerate(payloads)
+    ]

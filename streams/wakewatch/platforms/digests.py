@@ -17,30 +17,36 @@ EDITORS = frozenset(
 )
 """The tools that change a file, in lower case."""
 
+_WRAPPER = r'\w{1,60}=(?:"[^"\n]{0,200}"|\S{0,200}+)|sudo|env|rtk|timeout \w{1,6}|time'
+COMMAND = rf"(?:^|[;&|(\n])[ \t]{{0,40}}(?:(?>{_WRAPPER}) ){{0,8}}(?:\S{{0,200}}/)?"
+"""What stands before a program's name in a shell command: variables, wrappers and its folder."""
+
 _REASONS = {"command": "description", "cmd": "justification", "old_string": "instruction"}
-_GIT_COMMIT = re.compile(
-    r"(?:^|[;&|(\n])[ \t]{0,40}git(?: +-[Cc] +\S{1,400}){0,8} +commit(?![\w-])"
-)
+_GIT_COMMIT = re.compile(rf"{COMMAND}git(?: +-[Cc] +\S{{1,400}}){{0,8}} +commit(?![\w-])")
 _SHELL_PATCH = re.compile(r"\s*(?:cd [^\n&]{1,400}&& *)?apply_?patch\b")
 _NEW_COMMIT = re.compile(r"^\[[^\]\n]{1,300} ([0-9a-f]{7,64})\] ", re.MULTILINE)
 _NO_COMMIT = re.compile(r"nothing to commit|nothing added to commit|no changes added to commit")
 _NUMBER = r"\d[\d.]{0,29}+"
-_SECONDS = r" ?(?:[mun]?s|\\u00b5s|secs?|(?:milli)?seconds?)\b"
+_SECONDS = r" ?(?:[mun]?s|\\u00b[50]s|secs?|(?:milli)?seconds?)\b"
+_CALL_ID = r"(?=[A-Za-z]{0,60}\d)[0-9A-Za-z]{12,60}"
 _VOLATILE = [
-    (re.compile(hint, re.ASCII).search, re.compile(volatile, re.ASCII).sub)
+    (re.compile(hint.encode()).search, re.compile(volatile, re.ASCII).sub)
     for hint, volatile in {
-        r":\d\d:\d\d": r"\d(?:\d{3}-\d\d-\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d{1,9})?",
-        rf"\d{_SECONDS}": rf"{_NUMBER}(?:[hm] ?{_NUMBER}){{0,2}}{_SECONDS}",
+        r":00:00": r"\d(?:\d{3}-\d\d-\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d{1,9})?",
+        rf"0{_SECONDS}": rf"{_NUMBER}(?:[hm] ?{_NUMBER}){{0,2}}{_SECONDS}",
         r"uration": r'uration\w{0,9}\\?": ?[\d.]{1,30}',
         r"-[0-9a-f]{4}-[0-9a-f]{12}": r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
         r" at 0x": r" at 0x[0-9a-f]{6,16}",
-        r"call_|toolu_": r"\b(?:call|toolu)_(?=[A-Za-z]{0,60}\d)[0-9A-Za-z]{12,60}",
+        r"call_": rf"\bcall_{_CALL_ID}",
+        r"toolu_": rf"\btoolu_{_CALL_ID}",
         r"Chunk ID: ": r"Chunk ID: \w{1,40}",
     }.items()
 ]
 """Times, durations, UUIDs, addresses, and ids of calls and chunks, as they stand in JSON. Each is
-slow to look for, so it is taken out only of a result that shows its hint near its start or end."""
+slow to look for, so it is taken out only of a result that shows its hint near its start or end.
+Hints are sought with each digit as a 0, since a search for a fixed first letter is much quicker."""
 _ENDS = 500
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
 
 
@@ -66,8 +72,9 @@ def output_digest(result: object) -> str | None:
         return None
     text = _encode(result)
     ends = text if len(text) <= 2 * _ENDS else text[:_ENDS] + text[-_ENDS:]
+    shape = ends.encode().translate(_AS_ZEROS)
     for has_hint, replace in _VOLATILE:
-        if has_hint(ends):
+        if has_hint(shape):
             text = replace("~", text)
     return _hashed(text)
 

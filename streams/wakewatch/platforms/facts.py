@@ -6,26 +6,28 @@ The hook command imports this, so it needs only the standard library.
 import re
 from collections.abc import Iterable
 
-from wakewatch.platforms.digests import command_of
+from wakewatch.platforms.digests import COMMAND, command_of
 
 _ENDS = 4000
 """Characters from each end of a command or its output. A test run sums up at one of them."""
-_START = r"(?:^|[;&|(\n])[ \t]{0,40}(?:\w{1,60}=\S{0,200} ){0,8}"
-_LAUNCHER = r"(?:\S{0,200}/)?(?:\w{2,8} (?:run|exec)|python[\d.]*|npx|bunx|timeout)"
+_LAUNCHER = r"(?:\w{2,8} (?:run|exec)|python[\d.]*|npx|bunx|timeout)"
 _TESTS = re.compile(
-    rf"{_START}(?:{_LAUNCHER} (?:[-\d]\S{{0,40}} ){{0,4}}){{0,2}}(?:\S{{0,200}}/)?"
+    rf"{COMMAND}(?:{_LAUNCHER} (?:[-\d]\S{{0,40}} ){{0,4}}){{0,2}}(?:\S{{0,200}}/)?"
     r"(?:pytest|unittest|tox|jest|vitest|rspec|phpunit|ctest|(?:go|cargo|npm|pnpm|yarn|bun|deno"
     r"|make|just|mise|mix|mvnw?|gradlew?|dotnet|swift|flutter)(?: run| -\S{1,40}){0,4} test)\b"
 )
 _FAILED = re.compile(r"\b[1-9]\d{0,6} (?:fail|error)|\bFAIL|(?:Failures|Errors|Failed): +[1-9]")
 _PASSED = re.compile(r"\b[1-9]\d{0,6} pass|^(?:ok|OK|PASS|Passed!)(?!\w)|\b0 failures|BUILD SUCC")
-_OPENS = re.compile(rf"{_START}(?:gh pr|glab mr) create\b")
+_OPENS = re.compile(rf"{COMMAND}(?:gh pr|glab mr) create\b")
 _WRITES = re.compile(
-    rf"{_START}(?:sed -i|cat (?:<< ?\S{{1,40}} )?>>? ?[\"']?(?!/tmp/|/dev/)[\w./])"
+    rf"{COMMAND}(?:sed -i|cat (?:<< ?\S{{1,40}} )?>>? ?[\"']?(?!/tmp/|/dev/)[\w./])"
     r"|^\w{1,40}\.write_text\(",
     re.MULTILINE,
 )
 """A shell command that writes a file, other than a scratch file or one named by a variable."""
+_MAY_WRITE = re.compile(r"sed -i|cat [<>]|\.write_text")
+_MAY_TEST = re.compile(r"est|tox|rspec|phpunit")
+"""Quick looks, which spare most commands the whole pattern."""
 _PULL_REQUEST = re.compile(r"/(?:pull|merge_requests)/\d")
 _REFUSED = re.compile(r"requires? approval|requested permissions to|^Permission to use .* denied")
 _DELIVERED = {"edit": "edited", "commit": "committed"}
@@ -46,13 +48,14 @@ def shown_by(arguments: object, printed: object, failed: bool) -> tuple[str, ...
     text = printed if isinstance(printed, str) else ""
     if failed and _REFUSED.search(text[:300]):
         return ("denied",)
-    command, facts = _ends(command_of(arguments)), []
-    writes = any(it in command for it in ("sed -i", "cat >", "cat <", ".write_text"))
-    if writes and not failed and _WRITES.search(command):
+    if not (command := _ends(command_of(arguments))):
+        return ()
+    facts = []
+    if not failed and _MAY_WRITE.search(command) and _WRITES.search(command):
         facts.append("edited")
     if " create" in command and _OPENS.search(command) and _PULL_REQUEST.search(_ends(text)):
         facts.append("pull_request")
-    if any(it in command for it in ("est", "tox", "rspec", "phpunit")) and _TESTS.search(command):
+    if _MAY_TEST.search(command) and _TESTS.search(command):
         lines = reversed(_ends(text).splitlines())  # a test may log failures, so the last counts
         total = next((it for it in lines if _FAILED.search(it) or _PASSED.search(it)), None)
         if failed or total:

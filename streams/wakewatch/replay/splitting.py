@@ -14,7 +14,8 @@ from wakewatch_schemas.decoding import MAX_BYTES
 _LONGEST = 32 * MAX_BYTES
 """Beyond this many characters the end of a record is not looked for, only the end of its line."""
 
-_BETWEEN = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|\^D\x08\x08|\x1b\[[\d;?<>]{0,20}[A-Za-z])*+")
+"""Space and separators, and the marks in output that was saved through a terminal."""
 _FLAT_LINE = re.compile(r"\{[^{\n]*\}(?=,?[ \t]*\n)")
 _OPENS_ARRAY = re.compile(r"\[[ \t]*(?:\n|\]|\Z|(?!\[)[^{\n]*\{)")
 _BARE_BRACE = re.compile(r"\{[ \t]*\n")

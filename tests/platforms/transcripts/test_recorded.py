@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scripted import INPUT, OUTPUT
-from tests.support.sources import escalated, of_type
+from tests.support.sources import escalated, of_type, tokens_in
 from tests.support.transcripts import RECORDED, read
 from wakewatch_schemas import Progress, RunFinished, RunStarted, ToolCall, Usage, Wakeup
 
@@ -14,10 +14,6 @@ KNOWN_HEADLESS = ["claude", "stream-json", "codex", "copilot"]
 
 def events_of(agent, case, **settings):
     return read(RECORDED / agent / case, **settings)
-
-
-def tokens_in(events):
-    return sum(it.tokens for it in of_type(Usage, events))
 
 
 @pytest.mark.parametrize("agent", FORMATS)

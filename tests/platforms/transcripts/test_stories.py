@@ -1,35 +1,12 @@
-"""The traps of each format, and what a folder of sessions adds up to."""
-
-import json
+"""What sessions, their subagents and a folder of laps add up to."""
 
 import pytest
 
-from tests.support.sources import escalated, of_type
-from tests.support.transcripts import START, Claude, headless, iso, read, write
-from wakewatch.platforms.digests import digest
-from wakewatch_schemas import (
-    Heartbeat,
-    IssueUpdated,
-    RunFinished,
-    RunStarted,
-    ToolCall,
-    Usage,
-    Wakeup,
-)
+from tests.support.sources import escalated, issues_of, of_type, statuses, tokens_in
+from tests.support.transcripts import START, Claude, headless, read, rollout, stream, write
+from wakewatch_schemas import Heartbeat, RunStarted, ToolCall, Wakeup
 
 HOUR = 3600
-
-
-def tokens_in(events):
-    return sum(it.tokens for it in of_type(Usage, events))
-
-
-def statuses(events):
-    return [it.status for it in of_type(RunFinished, events)]
-
-
-def issues_of(events):
-    return [it.issue_id for it in of_type(Wakeup, events)]
 
 
 def test_a_replys_usage_counts_once_at_its_last_figure(tmp_path):
@@ -187,167 +164,13 @@ def test_a_script_that_the_file_does_not_name_is_known_by_its_prompt(tmp_path, e
     assert len(set(issues_of(laps(tmp_path, 8, Claude.say, every)))) == issues
 
 
+def test_a_prompt_that_gets_no_answer_and_is_sent_again_is_no_script(tmp_path):
+    assert escalated(laps(tmp_path, 8, lambda story: story, every=4)) == []
+
+
 def test_a_person_who_resumes_a_scripts_session_is_a_person(tmp_path):
     story = headless().prompt().fail().later(600)
     story.common["entrypoint"] = "cli"
     events = read(story.prompt().ask().save(tmp_path))
     assert [it.source for it in of_type(Wakeup, events)] == ["system", "human"]
     assert escalated(events) == []
-
-
-def stream(kind, **fields):
-    return {"type": kind, "session_id": "s", "uuid": digest(fields), **fields}
-
-
-def result(own, total, **fields):
-    used = {"claude-sonnet-4-5": {"outputTokens": total, "costUSD": total / 100}}
-    fields = {"usage": {"output_tokens": own}, "modelUsage": used, "duration_ms": 60_000} | fields
-    return stream("result", n=f"{own} {total}", **fields)
-
-
-@pytest.mark.parametrize("totals", [(10, 40), (10, 30)], ids=["one process", "two"])
-def test_a_running_total_counts_once_and_undated_runs_end_with_their_file(tmp_path, totals):
-    records = []
-    for own, total in zip((10, 30), totals, strict=True):
-        records += [stream("system", n=own, subtype="init"), result(own, total)]
-    events = read(write(tmp_path / "out.log", records, modified=START))
-    assert [it.cost_usd for it in of_type(Usage, events)] == pytest.approx([0.1, 0.3])
-    ends = [it.time.timestamp() for it in of_type(RunFinished, events)]
-    assert ends == pytest.approx([START - 61, START])
-
-
-@pytest.mark.parametrize(
-    ("turns", "answer", "incidents"),
-    [
-        (20, "Built part {}.", 0),
-        (20, "Built it.", 1),
-        (1, "Hi {}", 1),
-        (9, "{}\nFILES_MODIFIED: 0", 1),
-    ],
-)
-def test_copied_results_are_laps_by_their_names_and_new_work_is_progress(
-    tmp_path, turns, answer, incidents
-):
-    for lap in range(10):
-        record = result(lap, lap, num_turns=turns, result=answer.format(lap))
-        path = tmp_path / "shop/.ralph/logs" / f"claude_output_2026-03-10_02-{lap * 2:02}-00.log"
-        write(path, [record | {"session_id": f"s{lap}"}], modified=START)
-    events = read(tmp_path / "shop/.ralph/logs")
-    [issue] = set(issues_of(events))
-    assert issue.startswith("shop-")
-    assert len(escalated(events)) == incidents
-
-
-def test_a_result_that_seems_older_than_its_stream_counts_once(tmp_path):
-    write(tmp_path / "a.log", [result(1, 1, num_turns=9)], modified=START)
-    write(
-        tmp_path / "b.log", [stream("system", subtype="init"), result(1, 1, num_turns=9)], START + 9
-    )
-    events = read(tmp_path)
-    assert (len(issues_of(events)), statuses(events), tokens_in(events)) == (1, ["succeeded"], 1)
-
-
-def test_a_success_that_is_an_error_among_lines_that_are_no_json(tmp_path):
-    path = write(tmp_path / "out.log", [result(1, 1, is_error=True, api_error_status=429)])
-    path.write_text(f"Warning: no stdin\n{path.read_text()}Error: quota\n[done]\n")
-    [finish] = of_type(RunFinished, read(path))
-    assert (finish.status, finish.error_code) == ("failed", "rate_limit")
-
-
-def rollout(*payloads):
-    kinds = {"session_meta": "session_meta", "function_call": "response_item"}
-    kinds["function_call_output"] = "response_item"
-    return [
-        {"timestamp": iso(START + at), "type": kinds.get(it["type"], "event_msg"), "payload": it}
-        for at, it in enumerate(payloads)
-    ]
-
-
-def counted(total):
-    usage = {"last_token_usage": {"input_tokens": 9}, "total_token_usage": {"input_tokens": total}}
-    return {"type": "token_count", "info": usage}
-
-
-def test_an_old_rollout_has_no_marks_of_turns_and_wraps_its_results(tmp_path):
-    command = json.dumps({"command": ["bash", "-lc", "git commit -m x"]})
-    wrapped = {"output": "hook failed", "metadata": {"exit_code": 1, "duration_seconds": 0.2}}
-    records = rollout(
-        {"type": "session_meta", "id": "s", "source": "cli"},
-        {"type": "user_message"},
-        {"type": "function_call", "call_id": "c", "name": "shell", "arguments": command},
-        *[counted(9)] * 2,
-        {"type": "function_call_output", "call_id": "c", "output": json.dumps(wrapped)},
-        {"type": "agent_message", "message": "It failed."},
-        {"type": "user_message"},
-        {"type": "error", "message": "quota", "codex_error_info": "usage_limit_exceeded"},
-    )
-    events = read(write(tmp_path / "rollout.jsonl", records))
-    assert [it.error_code for it in of_type(RunFinished, events)] == [None, "rate_limit"]
-    assert ([it.error for it in of_type(ToolCall, events)], tokens_in(events)) == ([True], 9)
-
-
-def test_a_fork_that_copies_its_parents_turns_counts_only_its_own(tmp_path):
-    def turn(name, total):
-        return [
-            {"type": "task_started", "turn_id": name},
-            counted(total),
-            {"type": "task_complete"},
-        ]
-
-    meta = {"type": "session_meta", "id": "0195", "forked_from_id": "0191"}
-    records = rollout(meta, meta | {"id": "0191"}, *turn("0192", 9), *turn("0196", 18))
-    events = read(write(tmp_path / "rollout.jsonl", records))
-    assert ([it.run_id for it in of_type(RunStarted, events)], tokens_in(events)) == (["0196"], 9)
-
-
-def test_an_old_copilot_gives_its_input_tokens_only_as_it_exits(tmp_path):
-    usage = {"inputTokens": 900, "cacheReadTokens": 800, "outputTokens": 50}
-    story = {
-        "session.start": {"sessionId": "s"},
-        "user.message": {"content": "Fix it"},
-        "assistant.message": {"content": "Done.", "model": "m", "outputTokens": 50},
-        "session.shutdown": {"modelMetrics": {"m": {"usage": usage}}},
-    }
-    records = [
-        {"type": kind, "data": data, "id": kind, "parentId": None, "timestamp": iso(START + at)}
-        for at, (kind, data) in enumerate(story.items())
-    ]
-    assert tokens_in(read(write(tmp_path / "events.jsonl", records))) == 950
-
-
-def cron(folder, jobs, status="ok", runs=3):
-    began = [int((START + HOUR * number) * 1000) for number in range(runs)]
-    line = {"jobId": "j", "action": "finished", "status": status, "error": "no such channel"}
-    line["usage"] = {"input_tokens": 3, "output_tokens": 7, "total_tokens": 100}
-    times = [{"runAtMs": it, "ts": it + 9000, "nextRunAtMs": it + HOUR * 1000} for it in began]
-    write(folder / "runs" / "j.jsonl", [line | it for it in times])
-    if jobs is not None:
-        (folder / "jobs.json").write_text(json.dumps({"version": 1, "jobs": jobs}))
-    return read(folder)
-
-
-@pytest.mark.parametrize(
-    ("jobs", "incidents"),
-    [([{"id": "j", "enabled": True}], 1), ([{"id": "j", "enabled": False}], 0), ([], 0), (None, 0)],
-    ids=["switched on", "switched off", "removed", "not known"],
-)
-def test_a_cron_job_whose_log_ends_is_overdue_only_if_it_is_still_on(tmp_path, jobs, incidents):
-    events = cron(tmp_path, jobs)
-    assert (statuses(events), tokens_in(events)) == (["succeeded"] * 3, 300)
-    assert {it.source for it in of_type(Wakeup, events)} == {"timer"}
-    assert HOUR in {it.due_every_seconds for it in of_type(IssueUpdated, events)}
-    assert len(escalated(events)) == incidents
-
-
-def test_a_cron_job_that_keeps_failing_is_one_incident(tmp_path):
-    assert len(escalated(cron(tmp_path, None, "error", runs=9))) == 1
-
-
-def test_a_result_with_a_denial_that_asks_for_approval_reaches_a_person(tmp_path):
-    denial = {"tool_name": "Bash", "tool_use_id": "t1", "tool_input": {"command": "git commit"}}
-    result = {"type": "result", "subtype": "success", "session_id": "s", "uuid": "u"}
-    result |= {"result": "The commit needs your approval.", "permission_denials": [denial]}
-    (tmp_path / "lap.json").write_text(json.dumps(result))
-    events = read(tmp_path / "lap.json")
-    assert [it.facts.denied for it in of_type(RunFinished, events)] == [True]
-    assert escalated(events) == ["errored"]

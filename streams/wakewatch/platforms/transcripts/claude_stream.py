@@ -6,7 +6,7 @@ from datetime import datetime
 from math import inf
 
 from wakewatch.platforms import steps
-from wakewatch.platforms.digests import output_digest
+from wakewatch.platforms.digests import digest, output_digest
 from wakewatch.platforms.sessions import INSTANT, OUT_OF_TURNS, Ending, name
 from wakewatch.platforms.steps import Spend, Step
 from wakewatch.platforms.transcripts.claude import ClaudeTranscript, spend_of
@@ -31,7 +31,7 @@ _PLANNED = {
     "error_max_budget_usd": Ending("cancelled", "max_budget", "It reached its budget."),
 }
 _STAMP = re.compile(r"(20\d\d)-?(\d\d)-?(\d\d)[T_-](\d\d)[-:]?(\d\d)[-:]?(\d\d)")
-_FILES_CHANGED = re.compile(r"^FILES_MODIFIED: *(\d{1,9})", re.MULTILINE)
+_FILES_CHANGED = re.compile(r"^\*{0,2}FILES_MODIFIED\w{0,20}:[* ]{0,4}(\d{1,9})", re.MULTILINE)
 
 
 class ClaudeStream(ClaudeTranscript):
@@ -81,6 +81,7 @@ class ClaudeStream(ClaudeTranscript):
                     helper.end(record["uuid"], self._now, said(None) if went_well else CANCELLED)
             case "assistant" | "user" as kind, _:
                 self._error = record.get("error")
+                record["uuid"] = record.get("uuid") or digest(record)  # early versions gave none
                 read = self._assistant if kind == "assistant" else self._user
                 read(self._thread_of(record), record, self._tick(record))
             case "result", _:

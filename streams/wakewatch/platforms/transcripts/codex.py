@@ -16,9 +16,11 @@ from wakewatch.platforms.transcripts.reader import (
     said,
     seconds,
     shown_in,
+    text_in,
 )
 
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_NO_PROMPTS = ("<environment_context>", "<user_instructions>")
 _CODES = {"usage_limit_exceeded": "rate_limit", "unauthorized": "authentication_failed"}
 
 
@@ -122,6 +124,31 @@ class CodexRollout(Reader):
                 thread.result(item["call_id"], seconds(time), *outcome)
             case "web_search_call" if thread.is_open:
                 thread.take(steps.Alive(str(time), seconds(time), active=True))
+
+
+class EarlyCodexRollout(CodexRollout):
+    """Until September 2025: a heading, then the model's items, with no times and no usage."""
+
+    _now = 0.0
+
+    @staticmethod
+    def recognises(record: Record) -> bool:
+        """See `Reader`."""
+        return {"id", "timestamp", "instructions"} <= record.keys()
+
+    def read(self, record: Record) -> None:
+        """The items are dated a tenth of a second apart, which is too short to count as a wait."""
+        self._now += 0.1
+        thread, key = self.thread(), f"{self._id} {self._now}"
+        if self.recognises(record):
+            self._meta(record)
+            self._now = seconds(record["timestamp"])
+        elif (role := record.get("role")) == "assistant":
+            thread.may_end(key, self._now, text_in(record["content"]))
+        elif role != "user":
+            self._item(record, self._now)
+        elif not text_in(record["content"]).startswith(_NO_PROMPTS):
+            thread.prompt(key, self._now)
 
 
 def _failure(error: Record) -> Ending:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wakewatch.platforms.transcripts.claude import ClaudeTranscript
 from wakewatch.platforms.transcripts.claude_stream import ClaudeStream
-from wakewatch.platforms.transcripts.codex import CodexRollout
+from wakewatch.platforms.transcripts.codex import CodexRollout, EarlyCodexRollout
 from wakewatch.platforms.transcripts.copilot import CopilotEvents
 from wakewatch.platforms.transcripts.gemini import GeminiChat
 from wakewatch.platforms.transcripts.openclaw import CronRuns
@@ -16,6 +16,7 @@ FORMATS: tuple[type[Reader], ...] = (
     ClaudeTranscript,
     ClaudeStream,
     CodexRollout,
+    EarlyCodexRollout,
     GeminiChat,
     CopilotEvents,
     PiSession,

@@ -52,13 +52,17 @@ class Laps:
         self._issues: Recent[dict[str, Lap]] = Recent(MAX_FOLDERS)
 
     def is_scripted(self, lap: Lap, place: str) -> bool:
-        """For a format that does not say: one and the same prompt, over and over, at once."""
+        """For a format that does not say: one and the same prompt, over and over, at once.
+
+        Not if it went unanswered, since a person would then send it again too.
+        """
         before = self._latest.get(place)
         self._latest.keep(place, lap)
         if (
             before
             and lap.prompt
             and len(before.turns) < 2
+            and before.last > before.began
             and before.follows(lap.began, lap.prompt)
         ):
             lap.streak = before.streak + 1

@@ -1,22 +1,26 @@
 """From a record's text to its fields."""
 
 import json
+from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path, PurePath
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 
 from wakewatch.platforms.transcripts.reader import File, Record
 from wakewatch_schemas.text import text_of
 
-_decoder = cache(msgspec.json.Decoder)
+
+@cache
+def _decoder(shape: Any) -> Callable[[str | bytes], Record]:
+    return msgspec.json.Decoder(shape).decode
 
 
 def record_in(text: str | bytes, shape: Any = dict) -> Record | None:
     """The JSON object, or None if it is not one. It may lack what `shape` does not name."""
     try:
-        return cast(Record, _decoder(shape).decode(text))
+        return _decoder(shape)(text)
     except (ValueError, RecursionError):
         pass
     try:  # JavaScript cuts a text in the middle of an emoji, which only this reader takes

@@ -17,6 +17,8 @@ from wakewatch.platforms.transcripts.reader import (
 )
 
 _STATUS = re.compile(r"[45]\d\d\b")
+_SCHEDULED = re.compile(r"\A\[cron:|^Read HEARTBEAT\.md ", re.MULTILINE)
+"""OpenClaw keeps its sessions in this format, and writes a schedule's prompt as the user's."""
 
 
 class PiSession(Reader):
@@ -40,8 +42,8 @@ class PiSession(Reader):
         key = record.get("id") or f"{message['role']} {at}"
         match keyword(message["role"]):
             case "user":
-                self.note_prompt(text_in(message["content"]))
-                thread.prompt(key, at)
+                self.note_prompt(text := text_in(message["content"]))
+                thread.prompt(key, at, "timer" if _SCHEDULED.search(text) else "human")
             case "assistant":
                 self._reply(message, key, at)
             case "toolresult":

@@ -209,7 +209,7 @@ def text_in(content: object) -> str:
     """The prose of a message, whose content is text or a list of blocks."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
-    return "\n".join(it["text"] for it in content if isinstance(it, dict) and "text" in it)
+    return "\n".join([it["text"] for it in content if isinstance(it, dict) and "text" in it])
 
 
 def shown_in(content: object) -> object:
