@@ -1,6 +1,6 @@
 """`wakewatch scan` against only parsing the files: `python -m benchmarks.transcripts [FOLDER...]`.
 
-With no folder it writes Claude Code transcripts: a gigabyte, and a quarter of one. Both contenders
+With no folder it writes Claude Code transcripts: a gigabyte, and then four. Both contenders
 are whole processes, and their CPU time is compared. The status is 1 if a target is missed.
 """
 
@@ -12,10 +12,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median_low
 from tempfile import TemporaryDirectory
 
 from tests.support.transcripts import Claude
 
+ROUNDS = 5
 MOST_TIMES_PARSING = 5.0
 MOST_GROWTH = 1.25
 """Of the peak memory, for four times the files."""
@@ -44,35 +46,39 @@ def main() -> int:
     if not options.folders:
         with TemporaryDirectory() as scratch:
             sessions = written(Path(scratch))
-            for size in (options.megabytes // 4, options.megabytes):
+            for size, rounds in ((options.megabytes, ROUNDS), (4 * options.megabytes, 1)):
                 while next(sessions) < size * 1e6:
                     pass
-                results.append(measure(Path(scratch), "generated"))
+                results.append(measure(Path(scratch), "generated", rounds))
         if results[1][1] > MOST_GROWTH * results[0][1]:
             return 1
-    return int(results[-1][0] > MOST_TIMES_PARSING)
+    return int(results[0][0] > MOST_TIMES_PARSING)
 
 
-def measure(folder: Path, name: str) -> tuple[float, float]:
-    """The ratio and the peak memory. Parsing is timed before and after, as machines drift."""
-    before, _ = _run("-c", PARSE, folder)
-    scan, memory = _run("-m", "wakewatch", "scan", folder)
-    parsing = (before + _run("-c", PARSE, folder)[0]) / 2
+def measure(folder: Path, name: str, count: int = ROUNDS) -> tuple[float, float]:
+    """The median round's ratio, and the peak memory. Parsing is timed around each round."""
+    parsed, rounds = _run("-c", PARSE, folder)[0], []
+    for _ in range(count):
+        before, (scan, memory) = parsed, _run("-m", "wakewatch", "scan", folder)
+        parsing = (before + (parsed := _run("-c", PARSE, folder)[0])) / 2
+        rounds.append((scan / parsing, parsing, scan))
+    ratio, parsing, scan = median_low(rounds)
     paths = list(folder.rglob("*.jsonl"))
     size, lines = (
         sum(it.stat().st_size for it in paths),
         sum(1 for it in paths for _ in it.open("rb")),
     )
     cells = f"{size / 1e6:,.0f} | {size // lines:,} | {parsing:.1f} s | {scan:.1f} s"
-    print(f"| {name} | {cells} | {scan / parsing:.1f} | {memory:.0f} MB |", flush=True)
-    return scan / parsing, memory
+    spread = f"{min(rounds)[0]:.1f} to {max(rounds)[0]:.1f}"
+    print(f"| {name} | {cells} | {ratio:.1f} ({spread}) | {memory:.0f} MB |", flush=True)
+    return ratio, memory
 
 
 def _run(*arguments: object) -> tuple[float, float]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen([sys.executable, *map(str, arguments)], **quiet)
     _, status, used = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, 1):  # real files have a damaged line or two
         sys.exit(f"{arguments[:3]} failed")
     return used.ru_utime + used.ru_stime, used.ru_maxrss / (
         1e6 if sys.platform == "darwin" else 1e3

@@ -273,7 +273,9 @@ def find_token(text: str) -> str | None:
 
     `verdict: TOKEN` counts only in capitals, since "verdict: live with it" is prose.
     """
-    for sign, word in reversed(_TOKEN.findall(_ends(text))):
+    if "verdict" not in (ends := _ends(text)).lower():  # far quicker than the pattern
+        return None
+    for sign, word in reversed(_TOKEN.findall(ends)):
         token = normalize_token(word.rstrip("-_"))
         if token in CLAIMS and (sign == "=" or word.isupper()):
             return token

@@ -35,6 +35,17 @@ def test_a_rejected_line_is_named_and_the_status_is_1():
     assert types_in(result) == ["health.changed"]
 
 
+@pytest.mark.parametrize("flags", [(), ("--json",), ("--explain", "ACM-1")])
+def test_an_event_that_the_rules_refuse_is_named_and_the_others_are_judged(flags):
+    call = {"type": "run.tool_call", "time": 1772409600, "run_id": "r", "tool": "t"}
+    at_one_time = [wakeup(number, **call) for number in range(1000, 2026)]
+    closing = wakeup(1, type="issue.updated", status="closed")
+    result = wakewatch("replay", "-", *flags, input=as_lines(*at_one_time, closing))
+    assert result.returncode == 1
+    assert result.stderr.startswith("event w2025 of ACM-1: too_late")
+    assert "closed" in result.stdout
+
+
 def test_until_runs_the_clock_on_and_audit_adds_the_decisions():
     assert "escalation.raised" not in types_in(wakewatch("replay", FORGOTTEN, "--json"))
     later = types_in(wakewatch("replay", FORGOTTEN, "--json", "--audit", "--until", "+3h"))

@@ -57,6 +57,9 @@ def test_with_nothing_to_read_it_gives_no_verdict(tmp_path, scan):
     assert "found no transcripts" in errors
     assert "~/.codex/sessions" in errors
 
+    (tmp_path / "lap.log").write_text("I need permission to write files.\n")
+    assert "lap.log starts with text that is no JSON object" in scan(str(tmp_path))[2]
+
     Claude().prompt().say().save(tmp_path / ".claude" / "projects")
     status, report, errors = scan("--since", "1h")
     assert (status, report) == (2, "")

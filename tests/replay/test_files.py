@@ -3,6 +3,7 @@ import json
 import re
 
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -103,6 +104,14 @@ def test_a_broken_element_of_an_array_costs_no_other(read, indent, line, mistake
     events, said = read(text.replace('"w2"', mistake))
     assert [event.id for event in events] == ["w1", "w3"]
     assert causes(said) == [f"f:{line}: invalid_json"]
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_a_zstd_file_that_was_cut_short_says_so(read, count):
+    frames = [zstandard.compress(as_lines(*map(wakeup, range(count))).encode())] * 2
+    assert [len(it) for it in read(b"".join(frames))] == [2 * count, 0]
+    for cut in (frames[0][:-20], b"".join(frames)[:-20]):
+        assert "the rest of the file is lost" in read(cut)[1][-1]
 
 
 def test_a_file_that_was_cut_short_gives_what_it_has_and_says_so(read):

@@ -34,7 +34,7 @@ def new_intake() -> Iterator["Intake"]:
     from wakewatch.replay.intake import Intake
     from wakewatch.replay.ordering import OrderedEvents
 
-    gc.set_threshold(100_000, 10, 100)  # events make no cycles, and looking for any takes a fifth
+    gc.set_threshold(300_000, 10, 100)  # events make no cycles, and looking for any takes a fifth
     with OrderedEvents() as events:
         yield Intake(events, say)
 

@@ -11,11 +11,13 @@ import typer
 from wakewatch.cli import event_files
 from wakewatch.cli.event_files import start_of as start_of
 from wakewatch.cli.options import AsJson, Broker, Config, ProbePort, run_part, settings_from
+from wakewatch.cli.replay import print_details
 from wakewatch.serving.terminal import console, say
 from wakewatch.settings import Settings, UserError
-from wakewatch_schemas import AnyInput, Decision
+from wakewatch_schemas import AnyInput
 
 if TYPE_CHECKING:
+    from wakewatch.replay.intake import Intake
     from wakewatch.replay.ordering import OrderedEvents
 
 app = typer.Typer(no_args_is_help=True, help="Watch a Paperclip, through its database.")
@@ -46,7 +48,6 @@ def backtest(
     config: Config = None,
 ) -> None:
     """Report what would have been escalated, and what was spent after that. Changes nothing."""
-    from wakewatch.replay.judging import outputs_of
     from wakewatch.serving.logs import configure_logs
 
     configure_logs()
@@ -58,12 +59,10 @@ def backtest(
         end = clock_end(intake)
         if save:
             _save(intake.events, save)
-        if not as_json:
-            _print_reports(intake.events, settings, end, whole)
-            return
-        for output in outputs_of(intake.events, settings, end):
-            if not isinstance(output, Decision):
-                sys.stdout.buffer.write(output.to_json() + b"\n")
+        if as_json:
+            print_details(intake, settings, end, as_json, None, whole)
+        else:
+            _print_reports(intake, settings, end, whole)
 
 
 async def _read_history(settings: Settings, since: datetime, events: "OrderedEvents") -> None:
@@ -86,19 +85,18 @@ def _save(events: "OrderedEvents", path: Path) -> None:
         raise UserError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _print_reports(
-    events: "OrderedEvents", settings: Settings, end: float | None, whole: bool
-) -> None:
+def _print_reports(intake: "Intake", settings: Settings, end: float | None, whole: bool) -> None:
     from wakewatch.replay.comparison import comparison
     from wakewatch.replay.judging import review
     from wakewatch.replay.report import SHOWN, report
 
     policies, limit = ("default", "classic"), None if whole else SHOWN
     both = [settings.changed(rules={"policy": policy}) for policy in policies]
-    default, classic = review(event_files.tracked(events, len(events), "Judging"), *both, until=end)
+    events = event_files.tracked(intake.events, len(intake.events), "Judging")
+    default, classic = review(events, *both, until=end, reject=intake.reject)
     out = console()
     out.print(report(default, limit=limit))
-    if len(events):
+    if len(intake.events):
         out.line()
         out.print(comparison(default, classic, policies, limit=limit))
 

@@ -196,9 +196,9 @@ class Reading:
         return Exports(self._settings, saved=True)
 
     def _add(self, events: Iterable[Event]) -> None:
-        for event in events:
+        for event in cast("Iterable[AnyInput]", events):
             if not self._since or event.time.timestamp() >= self._since:
-                self._intake.events.add(cast(AnyInput, event))
+                self._intake.events.add(event)
 
     def _reject(self, origin: str, error: Exception) -> None:
         self._intake.reject_line(f"{origin}: {getattr(error, 'strerror', None) or error}")

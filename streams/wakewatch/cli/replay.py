@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,7 @@ from wakewatch.cli import event_files
 from wakewatch.cli.options import AsJson, Broker, Config, settings_from
 from wakewatch.serving.terminal import console, counted, say
 from wakewatch.settings import Settings, UserError
-from wakewatch_schemas import AnyInput, Decision
+from wakewatch_schemas import Decision
 
 if TYPE_CHECKING:
     from wakewatch.replay.intake import Intake
@@ -61,6 +60,9 @@ def replay(
     Nothing is published. The status is 1 if a record was rejected; the others are still judged.
     """
     from wakewatch.core import IssueStage
+    from wakewatch.replay.comparison import comparison
+    from wakewatch.replay.judging import review
+    from wakewatch.replay.report import SHOWN, advice, report
 
     if bool(files) == bool(broker or since):
         raise UserError(
@@ -77,22 +79,25 @@ def replay(
     clock_end = event_files.clock_end(until)
 
     with event_files.new_intake() as intake:
-        intake.admit = IssueStage(settings).admit
+        if not other:  # whose plugins may read an event that ours cannot
+            intake.admit = IssueStage(settings).admit
         if files:
             from wakewatch.cli.reading import Reading
 
             Reading(settings, intake).read(files)
         else:
             _read_topics(settings, since, intake)
-        end = clock_end(intake)
+        end, limit = clock_end(intake), None if whole else SHOWN
         events = event_files.tracked(intake.events, len(intake.events), "Judging")
         if as_json or explain:
             print_details(intake, settings, end, as_json, explain, whole, audit)
         elif other:
             labels = (config.name if config else "current settings", str(compare and compare.name))
-            _print_comparison(events, (settings, other), labels, end, whole)
+            ours, theirs = review(events, settings, other, until=end, reject=intake.reject)
+            console().print(comparison(ours, theirs, labels, limit=limit))
         else:
-            _print_report(events, settings, end, whole)
+            [findings] = review(events, settings, until=end, reject=intake.reject)
+            console().print(report(findings, limit=limit), advice(findings, ran_on=end is not None))
     if intake.rejected:
         if not as_json:
             say(f"{counted(intake.rejected, 'record')} rejected, as listed above.")
@@ -110,9 +115,7 @@ def print_details(
 ) -> None:
     """What `--json` and `--explain` print in place of a report."""
     if as_json:
-        shown = not sys.stdout.isatty()
-        events = event_files.tracked(intake.events, len(intake.events), "Judging", shown=shown)
-        _print_outputs(events, settings, end, audit, _issues(intake, explain) if explain else {})
+        _print_outputs(intake, explain, settings, end, audit)
     elif explain:
         _print_timelines(intake, explain, settings, end, whole)
 
@@ -134,16 +137,15 @@ def _issues(intake: "Intake", name: str) -> dict[tuple[str, str], str]:
 
 
 def _print_outputs(
-    events: Iterable[AnyInput],
-    settings: Settings,
-    end: float | None,
-    audit: bool,
-    issues: dict[tuple[str, str], str],
+    intake: "Intake", name: str | None, settings: Settings, end: float | None, audit: bool
 ) -> None:
     from wakewatch.replay.judging import outputs_of
     from wakewatch.replay.timeline import concerns
 
-    for output in outputs_of(events, settings, end):
+    issues = _issues(intake, name) if name else {}
+    shown = not sys.stdout.isatty()
+    events = event_files.tracked(intake.events, len(intake.events), "Judging", shown=shown)
+    for output in outputs_of(events, settings, end, intake.reject):
         wanted = audit or not isinstance(output, Decision)
         if wanted and (not issues or any(concerns(output, issue) for issue in issues)):
             sys.stdout.buffer.write(output.to_json() + b"\n")
@@ -153,37 +155,12 @@ def _print_outputs(
 def _print_timelines(
     intake: "Intake", name: str, settings: Settings, end: float | None, whole: bool
 ) -> None:
+    from wakewatch.replay.judging import unheard
     from wakewatch.replay.timeline import steps_of, timeline
 
     out = console()
     for number, (issue, heading) in enumerate(_issues(intake, name).items()):
         out.line(bool(number))
-        for line in timeline(heading, steps_of(intake.events, settings, end, issue), whole=whole):
+        steps = steps_of(intake.events, settings, end, issue, unheard if number else intake.reject)
+        for line in timeline(heading, steps, whole=whole):
             out.print(line)
-
-
-def _print_comparison(
-    events: Iterable[AnyInput],
-    both: tuple[Settings, Settings],
-    labels: tuple[str, str],
-    end: float | None,
-    whole: bool,
-) -> None:
-    from wakewatch.replay.comparison import comparison
-    from wakewatch.replay.judging import review
-    from wakewatch.replay.report import SHOWN
-
-    ours, theirs = review(events, *both, until=end)
-    console().print(comparison(ours, theirs, labels, limit=None if whole else SHOWN))
-
-
-def _print_report(
-    events: Iterable[AnyInput], settings: Settings, end: float | None, whole: bool
-) -> None:
-    from wakewatch.replay.judging import review
-    from wakewatch.replay.report import SHOWN, advice, report
-
-    [findings] = review(events, settings, until=end)
-    out = console()
-    out.print(report(findings, limit=None if whole else SHOWN))
-    out.print(advice(findings, ran_on=end is not None))

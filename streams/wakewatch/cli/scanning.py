@@ -19,6 +19,7 @@ from wakewatch.replay.judging import review
 from wakewatch.replay.layout import Entry, paragraph, subject
 from wakewatch.replay.report import SHOWN, report
 from wakewatch.replay.waiting import AWAY, Waiting, Waits
+from wakewatch.runtime.telemetry import stand_in
 from wakewatch.serving.files import suffix_of
 from wakewatch.serving.terminal import counted, printable, stamp
 from wakewatch.settings import Settings, UserError
@@ -50,7 +51,7 @@ class Scan(Reading):
         found = "no work in the transcripts" if inputs else "no transcripts"
         raise UserError(
             f"found {found}, so there is nothing to judge. Looked in "
-            f"{', '.join(map(_spelt, folders))}. {self._unknown()}"
+            f"{', '.join(map(_spelt, folders))}. {_described(self.passed_over)}"
             f"Name a folder with `wakewatch scan PATH`, or try `wakewatch demo`. {KNOWN}."
         )
 
@@ -69,8 +70,8 @@ class Scan(Reading):
     def report(self, now: float, whole: bool) -> Group:
         """Judge what was read, with the clock run on to now."""
         events, waiting = self._intake.events, Waiting()
-        tracked = event_files.tracked(waiting.watch(events), len(events), "Judging")
-        [findings] = review(tracked, self._settings, until=now)
+        tracked = event_files.tracked(waiting.watch(events.read(stand_in)), len(events), "Judging")
+        [findings] = review(tracked, self._settings, until=now, reject=self._intake.reject)
         findings.forget_states()  # a session that has ended says nothing of it, and "waits" on
         for problem in findings.problems:
             if path := self._files.get(problem.latest.issue_id or ""):
@@ -91,7 +92,7 @@ class Scan(Reading):
             yield ""
 
     def _blind_spots(self) -> list[str]:
-        spots = [self._unknown()]
+        spots = [_described([it for it in self.passed_over if suffix_of(it.path) == ".jsonl"])]
         if self._left_open:
             spots.append(
                 f"{counted(self._left_open, 'session')} stopped in the middle of a turn, with a "
@@ -101,11 +102,12 @@ class Scan(Reading):
             spots.append(f"{counted(rejected, 'record')} could not be read, as listed above.")
         return [it for it in spots if it]
 
-    def _unknown(self) -> str:
-        if not (unknown := [it for it in self.passed_over if suffix_of(it.path) == ".jsonl"]):
-            return ""
-        first = f"{_spelt(unknown[0].path)} starts with {printable(unknown[0].seen)}"
-        return f"Passed over {counted(len(unknown), 'file')} of no known format: {first}. "
+
+def _described(unknown: list[Input]) -> str:
+    if not unknown:
+        return ""
+    first = f"{_spelt(unknown[0].path)} starts with {printable(unknown[0].seen)}"
+    return f"Passed over {counted(len(unknown), 'file')} of no known format: {first}. "
 
 
 def _waits(waiting: Waiting) -> Iterator[RenderableType]:

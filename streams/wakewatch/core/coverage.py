@@ -14,6 +14,7 @@ from wakewatch.health.checks import Checks
 from wakewatch.health.heard import BITS, DOLLARS, ESTIMATES, HASHES
 from wakewatch.health.issue import clipped
 from wakewatch.health.rule import Sign
+from wakewatch.health.wording import listed
 from wakewatch_schemas import SourceUnread
 from wakewatch_schemas.events import Model
 
@@ -138,7 +139,7 @@ def _gaps(agent: _Agent, checks: Checks) -> Iterator[Gap]:
         if not needing or (sign is Sign.PROGRESS and not checks.rules.sends_progress):
             continue
         if not agent.bits & _bits_of(sign):
-            types = _listed([f"`{it}`" for it in sign.value], "and" if sign is Sign.RUNS else "or")
+            types = listed([f"`{it}`" for it in sign.value], "and" if sign is Sign.RUNS else "or")
             missing, hint = _WORDS.get(sign.name, sign.name.lower()), _HINTS.get(sign.name, "")
             yield Gap(missing=missing, rules=[name for name, _ in needing], send=types + hint)
         elif sign is Sign.SPEND and not (agent.bits & DOLLARS or agent.unpriced):
@@ -173,7 +174,7 @@ def _blind(agents: Sequence[AgentCoverage]) -> Iterator[Caveat]:
         who = _who([agent for agent, _ in found], agents)
         verb = "is" if len(rules) == 1 else "are"
         effect = "sees only tokens" if missing == _DOLLARS else f"{verb} blind"
-        detail = f"No {missing} from {who}, so {_listed(rules)} {effect}."
+        detail = f"No {missing} from {who}, so {listed(rules)} {effect}."
         yield Caveat(detail=detail, mend=f"Send {found[0][1].send}.")
 
 
@@ -203,10 +204,6 @@ def _who(some: Sequence[AgentCoverage], everyone: Sequence[AgentCoverage]) -> st
 
 def _some(names: Sequence[str], last: str) -> str:
     names = [clipped(it, _MAX_NAME) for it in names]
-    return _listed(
+    return listed(
         names if len(names) <= NAMED + 1 else [*names[:NAMED], f"{len(names) - NAMED:,} more"], last
     )
-
-
-def _listed(phrases: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), phrases[-1]]))

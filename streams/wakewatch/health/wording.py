@@ -1,6 +1,6 @@
 """Words that several parts say, so that each is worded once. A cause's are its rule's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from wakewatch.health.signals import ProviderTrouble
@@ -20,6 +20,11 @@ ADVICE: dict[ProviderTrouble, str] = {
     "auth_required": "renew {}",
 }
 """What to do about a provider's error. The place is for whose login it is."""
+
+
+def listed(phrases: Sequence[str], last: str = "and") -> str:
+    """Such as "a, b and c"."""
+    return f" {last} ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def why_not(held: Held | None, pending: Iterable[Pending] = ()) -> list[str]:

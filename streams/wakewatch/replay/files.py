@@ -8,9 +8,9 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import zstandard
+import pyzstd
 
 from wakewatch.replay.intake import Intake
 from wakewatch.replay.splitting import Splitter
@@ -20,8 +20,9 @@ from wakewatch_schemas import Rejected
 from wakewatch_schemas.text import KEEP_BYTES, open_text
 
 STDIN = Path("-")
-BROKEN_ARCHIVE = (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
+BROKEN_ARCHIVE = (EOFError, zlib.error, gzip.BadGzipFile, pyzstd.ZstdError)
 _CHUNK = 1 << 16
+_ZSTD = b"\x28\xb5\x2f\xfd"
 
 Advance = Callable[[int], None]
 
@@ -93,11 +94,8 @@ def opened(path: Path, advance: Advance = lambda _: None) -> Iterator[io.Buffere
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             buffered = io.BufferedReader(_Source(file, advance), _CHUNK)
-            if (head := buffered.peek(4)).startswith(zstandard.FRAME_HEADER):
-                unpacked: Any = zstandard.ZstdDecompressor().stream_reader(
-                    buffered, read_across_frames=True
-                )
-                yield io.BufferedReader(unpacked)
+            if (head := buffered.peek(4)).startswith(_ZSTD):
+                yield pyzstd.ZstdFile(buffered)  # zstandard's reader takes a cut for the end
             else:
                 yield gzip.GzipFile(fileobj=buffered) if head[:2] == b"\x1f\x8b" else buffered
     except OSError as error:
@@ -131,5 +129,4 @@ def _text_of(stream: io.BufferedIOBase, errors: str, faults: list[str]) -> Itera
 
 
 def _broken(error: Exception) -> str:
-    kind = "zstd" if isinstance(error, zstandard.ZstdError) else "gzip"
-    return f"broken {kind}, so the rest of the file is lost: {error}"
+    return f"broken gzip or zstd, so the rest of the file is lost: {error}"

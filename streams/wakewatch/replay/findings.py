@@ -4,30 +4,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import Any
 
 from wakewatch.core.coverage import Heard, coverage
 from wakewatch.core.rulebook import Rulebook
 from wakewatch.health import heard
 from wakewatch.settings import Settings
 from wakewatch_schemas import (
-    AnyInput,
     EscalationRaised,
     EscalationResolved,
-    Event,
     HealthChanged,
-    IssueUpdated,
     Output,
-    RunFinished,
     SourceUnread,
     Usage,
 )
-from wakewatch_schemas.events import FleetEvent
+from wakewatch_schemas.events import INPUT_TYPES, FleetEvent
 from wakewatch_schemas.outputs import IncidentEvent
 
 IssueKey = tuple[str, str]
 """A fleet and an issue's id."""
 
 _REMEMBERED_IDS = 50_000
+_OF_A_FLEET = {kind for kind, model in INPUT_TYPES.items() if issubclass(model, FleetEvent)}
 
 
 @dataclass(slots=True)
@@ -118,8 +116,8 @@ class Findings:
         """Open incidents, by their issue, which is None for those of a fleet."""
         self._spent: defaultdict[tuple[IssueKey, frozenset[str]], Spend] = defaultdict(Spend)
         """By the incidents then open. Which issues a fleet's will list is known only later."""
-        self._recent: set[tuple[IssueKey, str]] = set()
-        self._older: set[tuple[IssueKey, str]] = set()
+        self._recent: set[int] = set()
+        self._older: set[int] = set()
 
     @property
     def problems(self) -> list[Problem]:
@@ -161,14 +159,14 @@ class Findings:
         """What people call the issue."""
         return self.names.get(issue) or issue[1]
 
-    def note_event(self, event: AnyInput) -> None:
-        """Count an input."""
+    def note_event(self, event: Any) -> None:
+        """Count an input, or a stand-in for one."""
         self.start = self.start or event.time
-        self.end = event.time
-        if not isinstance(event, Event):
+        self.end, kind = event.time, event.type
+        if kind == "clock.tick":
             return
         self.events += 1
-        if isinstance(event, FleetEvent):
+        if kind in _OF_A_FLEET:
             if isinstance(event, SourceUnread):
                 self._unread[event.fleet, event.producer, event.what] = event
             return
@@ -176,15 +174,14 @@ class Findings:
         sent = self._sent[issue]
         if event.agent_id and event.agent_id != sent.agent_id:
             sent.agent_id, sent.agent_name = event.agent_id, None
-        if type(event) is IssueUpdated:
-            sent.agent_name = event.agent_name or sent.agent_name
         heard.note(sent, event)
-        if isinstance(event, IssueUpdated) and event.identifier:
-            self.names[issue] = event.identifier
-        else:
-            self.names.setdefault(issue, None)
-        if isinstance(event, RunFinished | Usage) and self._is_new((issue, event.id)):
-            self._note_spend(issue, event)
+        self.names.setdefault(issue, None)
+        if kind == "issue.updated":
+            sent.agent_name = event.agent_name or sent.agent_name
+            self.names[issue] = event.identifier or self.names[issue]
+        elif kind in ("run.usage", "run.finished") and self._is_new(hash((issue, event.id))):
+            spend = Spend.of(event) if kind == "run.usage" else Spend(runs=1)
+            self._note_spend(issue, spend, event.time)
 
     def note_outputs(self, outputs: Iterable[Output]) -> None:
         """Follow states and incidents."""
@@ -225,14 +222,13 @@ class Findings:
             problem.note_issues(resolved)
             self._open[resolved.fleet, resolved.issue_id].discard(resolved.incident_id)
 
-    def _note_spend(self, issue: IssueKey, event: RunFinished | Usage) -> None:
-        spend = Spend(runs=1) if isinstance(event, RunFinished) else Spend.of(event)
+    def _note_spend(self, issue: IssueKey, spend: Spend, time: datetime) -> None:
         self.total.add(spend)
-        incidents = [*self._open.get(issue, ()), *self._open.get((event.fleet, None), ())]
-        if earlier := [it for it in incidents if self._problems[it].first.time < event.time]:
+        incidents = [*self._open.get(issue, ()), *self._open.get((issue[0], None), ())]
+        if earlier := [it for it in incidents if self._problems[it].first.time < time]:
             self._spent[issue, frozenset(earlier)].add(spend)
 
-    def _is_new(self, identity: tuple[IssueKey, str]) -> bool:
+    def _is_new(self, identity: int) -> bool:
         if identity in self._recent or identity in self._older:
             return False
         if len(self._recent) >= _REMEMBERED_IDS:

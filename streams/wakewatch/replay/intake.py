@@ -40,7 +40,7 @@ class Intake:
         except Rejected as rejection:
             self.reject(origin, rejection)
         else:
-            self.events.add(event, len(raw or b""))
+            self.events.add(event)
             for report in self.misspelt.check(event, raw, event.time.timestamp()):
                 self._complain(f"note: {origin}: {report.what} are ignored. {report.advice}")
         if self._zoneless_before not in (None, zoneless_times.get()):

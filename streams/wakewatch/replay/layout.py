@@ -8,6 +8,7 @@ from rich.console import Console, ConsoleOptions
 from rich.text import Text
 
 from wakewatch.aliases import moved
+from wakewatch.health.wording import listed
 from wakewatch.replay.findings import Findings, Problem, Spend
 from wakewatch.serving.terminal import cost, counted, printable, stamp
 from wakewatch.settings.base import spell_duration
@@ -47,11 +48,6 @@ def paragraph(*parts: str | tuple[str, str]) -> Entry:
 def styled(word: str) -> Text:
     """A state or a severity, in its colour."""
     return Text(word, STYLES.get(word.lower(), ""))
-
-
-def listed(phrases: list[str]) -> str:
-    """Such as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def spelt(spend: Spend) -> str:

@@ -7,18 +7,9 @@ from itertools import pairwise
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from wakewatch.health.wording import RESOLUTIONS
+from wakewatch.health.wording import RESOLUTIONS, listed
 from wakewatch.replay.findings import Findings, Problem
-from wakewatch.replay.layout import (
-    Entry,
-    extent,
-    listed,
-    paragraph,
-    spelt,
-    styled,
-    subject,
-    when,
-)
+from wakewatch.replay.layout import Entry, extent, paragraph, spelt, styled, subject, when
 from wakewatch.serving.terminal import counted, printable
 from wakewatch.settings.base import spell_duration
 

@@ -12,9 +12,10 @@ from rich.text import Text
 
 import wakewatch_schemas as wire
 from wakewatch.core import Watchdog
-from wakewatch.health.wording import why_not
+from wakewatch.health.wording import listed, why_not
 from wakewatch.replay.findings import IssueKey
-from wakewatch.replay.layout import Entry, listed, paragraph
+from wakewatch.replay.judging import Reject, judge
+from wakewatch.replay.layout import Entry, paragraph
 from wakewatch.replay.narration import is_routine, tell_input, tell_output
 from wakewatch.serving.terminal import counted, printable, stamp
 from wakewatch.settings import Settings, UserError
@@ -55,7 +56,11 @@ def concerns(output: wire.Output, issue: IssueKey) -> bool:
 
 
 def steps_of(
-    events: Iterable[wire.AnyInput], settings: Settings, until: float | None, issue: IssueKey
+    events: Iterable[wire.AnyInput],
+    settings: Settings,
+    until: float | None,
+    issue: IssueKey,
+    reject: Reject | None = None,
 ) -> Iterator[Step]:
     """The issue's inputs, outputs and holds in time order, and last what its rules still wait for.
 
@@ -67,7 +72,7 @@ def steps_of(
     for event in chain(events, [None]):
         if isinstance(event, wire.Event) and (event.fleet, event.issue_id) == issue:
             steps.append(event)
-        outputs = watchdog.feed(event) if event else watchdog.finish(until)
+        outputs = judge(watchdog, event, reject) if event else watchdog.finish(until)
         steps += (output for output in outputs if concerns(output, issue))
         yield from sorted(steps, key=attrgetter("time"))
         steps.clear()

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
-from wakewatch_schemas import AnyInput, Event, IssueUpdated, RunFinished, ToolCall, Wakeup
+from wakewatch_schemas import AnyInput
 
 AWAY = 3600.0
 """After a longer wait the person had most likely left for a while."""
+SHORTEST = 1.0
+"""A prompt that came sooner was queued, or its time is not known."""
 SHORTEST_MID_TURN = 120.0
 
 
@@ -35,20 +38,20 @@ class Waiting:
     """Between asking for a tool and its result."""
     _since: dict[tuple[str, str], float] = field(default_factory=dict)
 
-    def watch(self, events: Iterable[AnyInput]) -> Iterator[AnyInput]:
-        """The same events, which must be in order."""
+    def watch(self, events: Iterable[Any]) -> Iterator[AnyInput]:
+        """The same events, or stand-ins for them, which must be in order."""
         for event in events:
-            if isinstance(event, IssueUpdated):
+            if event.type == "issue.updated":
                 if event.status == "waiting":
                     self._since[event.fleet, event.issue_id] = event.time.timestamp()
-            elif self._since and isinstance(event, Event) and not isinstance(event, RunFinished):
+            elif self._since and event.type not in ("run.finished", "clock.tick"):
                 self._note_life(event)
             yield event
 
-    def _note_life(self, event: Event) -> None:
+    def _note_life(self, event: Any) -> None:
         if since := self._since.pop((event.fleet, event.issue_id), None):
             waited = event.time.timestamp() - since
-            if isinstance(event, Wakeup) and event.source == "human":
+            if event.type == "agent.wakeup" and event.source == "human" and waited >= SHORTEST:
                 (self.while_away if waited > AWAY else self.for_a_prompt).add(waited)
-            elif isinstance(event, ToolCall) and waited >= SHORTEST_MID_TURN:
+            elif event.type == "run.tool_call" and waited >= SHORTEST_MID_TURN:
                 self.mid_turn.add(waited)
