@@ -74,6 +74,18 @@ MISBEHAVIOUR = {
 }
 
 
+@rule("unmoved", settings=Off)
+def unmoved(issue, settings, moment):
+    return Finding("stalled", why_not="it has an hour", due=issue.fresh_at + 3600)
+
+
+@rule("unheard", settings=Off, quiet=True)
+def unheard(issue, settings, moment):
+    if moment.passed(issue.last_event + 3600):
+        return Finding("stalled", severity="medium", basis=issue.last_event)
+    return None
+
+
 @rule("unruly", settings=Off)
 def unruly(issue, settings, moment):
     return MISBEHAVIOUR[settings.how](issue, moment) if settings.how else None

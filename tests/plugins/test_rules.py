@@ -13,6 +13,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.core.test_stages import restart
+from tests.core.test_unwatched import sleep
 from tests.deliver.doubles import receiver
 from tests.deliver.outputs import SECRET
 from tests.plugins import odd_rules
@@ -105,6 +106,15 @@ def test_a_fresh_start_clears_the_state_of_a_rule_that_says_so_and_its_run_is_ab
     assert [(it.cause, it.run_id) for it in story.of("command.abort")] == [("many_tools", run)]
 
 
+def test_time_that_was_not_watched_does_not_count_for_a_quiet_rule():
+    story = Story(**odd("unheard"))
+    story.progress()
+    story.wait("20m")
+    sleep(story, "8h")
+    story.wait("1h")
+    assert [(it.cause, story.minute(it) - 480) for it in story.raised] == [("unheard", 60.5)]
+
+
 def test_an_outage_does_not_hide_a_rule_that_is_no_symptom_of_it():
     story = Story(**odd("dear"))
     story.fail(5, "ABC")
@@ -162,6 +172,13 @@ def test_a_state_that_could_not_be_stored_sets_its_rule_aside(event, why):
     assert why in story.raised[0].last_error
 
 
+def test_a_due_time_counted_from_something_that_never_happened_is_none():
+    story = Story(**odd("unmoved"))
+    story.wake()
+    assert story.watchdog.issues.take_changes().summaries
+    assert story.why_not() == ["unmoved: it has an hour"]
+
+
 def test_a_rule_cannot_spoil_the_record():
     story = Story(**odd("unruly", how="spoils the issue"))
     story.laps(3, wake={"recovery": True})
@@ -201,6 +218,15 @@ def test_replay_loads_the_plugins_of_the_settings(folder):
     raised = [it for it in map(json.loads, done.stdout.splitlines()) if "severity" in it]
     assert [it["cause"] for it in raised] == ["force_pushes", "long_review"]
     assert "no plugin's rule reads 'x.other'" in done.stderr
+
+
+def test_replay_compares_settings_with_and_without_a_plugin(folder):
+    (plugged := folder / "plugged.toml").write_text('plugins = ["my_rules"]')
+    (plain := folder / "plain.toml").write_text("")
+    for ours, theirs, change in [(plain, plugged, "new"), (plugged, plain, "dropped")]:
+        flags = ("--until", "+1h", "-c", ours, "--compare", theirs)
+        done = wakewatch("replay", "-", *flags, input=lines(*pushes(*"abcd")))
+        assert re.search(f"{change} +A  force_pushes", done.stdout)
 
 
 @pytest.mark.kafka

@@ -30,11 +30,23 @@ _SOONEST = 1.0
 _encode = msgspec.msgpack.Encoder().encode
 
 
+class _Own(Moment):
+    """A plugin's moment. It keeps the later looks that the rule wants, for `ask` to space out."""
+
+    def __init__(self, given: Moment) -> None:
+        super().__init__(given.now, given.rules)
+        self._given = given
+
+    def passed(self, time: float) -> bool:
+        # What has passed by the clock may not have in watched time.
+        return super().passed(time) and self._given.passed(float(time))
+
+
 def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Shortfall | None:
     """The rule's answer, checked."""
     if rule.name in issue.set_aside:
         return None
-    own = Moment(moment.now, moment.rules)
+    own = _Own(moment)
     try:
         state = [_state(rule, issue)] if rule.state else []
         view = _decoder(Issue).decode(_encode(issue))
@@ -114,6 +126,7 @@ def _checked(rule: Rule, answer: object) -> Finding | Shortfall | None:
     times = (finding.basis, finding.high_basis, finding.due or 0.0, finding.last or 0.0)
     if not all(0 <= it < LATEST.timestamp() or it == -math.inf for it in times):
         raise ValueError("the times of a finding are in epoch seconds")
+    finding.due = None if finding.due == -math.inf else finding.due
     finding.reason = _text(finding.reason or rule.wording or rule.name)
     finding.why_not = finding.why_not and _text(finding.why_not)
     finding.nudge = finding.nudge and _text(finding.nudge)
