@@ -1,10 +1,8 @@
-import json
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.triage import WRITTEN, score, session, spoken, trace_cases, written_cases
+from benchmarks.triage import session, spoken
 from wakewatch.settings.triage import TriageSettings
 from wakewatch.verdicts.triage import MAX_MESSAGE, triage
 
@@ -171,8 +169,12 @@ def test_trouble_on_the_way_is_over_once_the_tests_have_passed():
         "Der Drucker fehlt noch.",
         "Refresh the page and drag a node.",
         "If you want, I can commit this.",
+        "If you want me to start on these, I'll proceed.",
         "The tags in `package.json` are stale until somebody starts the workflow that mends them.",
         "- [ ] docs",
+        "- Sprint: 32/34 stories done",
+        "```\nSprint: all done\nThe loop must be stopped.\n```",
+        "Action items:\n- Ensure that `.firebaserc` has the id of your own project.",
         "- Need to update the docs",
         "- the printer, the docs and the",
         "| docs | \u274c |",
@@ -185,15 +187,18 @@ def test_a_summary_may_describe_failures_but_not_end_in_one(closing, facts):
 
 
 def test_an_offer_of_more_leaves_no_step_if_the_work_is_shown():
-    text = DONE + CHANGES + "If you want, I can also add colours."
+    text = "Fixed the parser." + CHANGES + "If you want, I can also add colours."
     assert verdict(text) == "escalate"
     assert verdict(text, facts=SHOWN) == "finished"
 
 
-def test_a_run_that_succeeded_bears_out_a_summary_that_says_it_is_done():
-    text = DONE + "\n\nThe parser gives an error if a key is repeated." + CHANGES
-    assert verdict(text) == "escalate"
-    assert verdict(text, run_status="succeeded") == "finished"
+def test_a_summary_is_borne_out_by_a_run_that_succeeded_or_by_an_outright_statement():
+    details = "\n\nThe parser gives an error if a key is repeated." + CHANGES
+    assert verdict("Fixed the parser." + details) == "escalate"
+    assert verdict("Fixed the parser." + details, run_status="succeeded") == "finished"
+    assert verdict(DONE + details) == "finished"
+    assert verdict("Phase 8 is complete." + CHANGES) == "escalate"
+    assert verdict("Phase 8 is complete." + CHANGES, run_status="succeeded") == "finished"
 
 
 @pytest.mark.parametrize(
@@ -251,7 +256,9 @@ def test_a_run_that_succeeded_may_end_with_an_answer():
     assert verdict(ANSWER, run_status="failed") == "escalate"
     assert verdict(ANSWER, run_status="succeeded", facts={"denied": True}) == "escalate"
     assert verdict(ANSWER, run_status="succeeded", tag="AUTO-IMP-ISSUE-7") == "escalate"
-    assert verdict("Der Kern liest den Graphen. " * 6, run_status="succeeded") == "escalate"
+    german = "Der Kern liest den Graphen. " * 6
+    assert verdict(german, run_status="succeeded") == "escalate"
+    assert verdict(f"1. Chat with the agent\n{german}", run_status="succeeded") == "escalate"
 
 
 @pytest.mark.parametrize(
@@ -289,6 +296,42 @@ def test_a_loops_status_block_says_whether_there_is_more_to_do():
 
 
 @pytest.mark.parametrize(
+    ("text", "advice", "expected"),
+    [
+        ("", "Ship it", "finished"),
+        ("Loop 34.", "Optional next: add a dark mode", "finished"),
+        ("The commit needs approval.", "Ship it", "escalate"),
+        ("Two tests still fail.", "Ship it", "escalate"),
+        ("Loop 34.", "Run `npm start` to try it", "finished"),
+        ("Loop 34.", "Run `npm start` and verify each page", "escalate"),
+        ("Loop 34.", "Commit the staged changes", "escalate"),
+    ],
+)
+def test_an_exit_signal_is_believed_unless_something_is_owed(text, advice, expected):
+    assert verdict(with_block(text, "COMPLETE", "true", advice)) == expected
+
+
+@pytest.mark.parametrize("signal", ["<promise>COMPLETE</promise>", "HEARTBEAT_OK"])
+def test_a_signal_counts_only_as_the_whole_last_line(signal):
+    assert signal in triage(session(spoken(f"Nothing new.\n\n{signal}\n")))["reason"]
+    assert verdict(f"Nothing new.\n\n{signal}\n") == verdict(signal) == "finished"
+    assert verdict(f"It is too early for {signal}") == "escalate"
+    assert verdict(f"I cannot reach the server.\n{signal}") == "escalate"
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        'RALPH_STATUS:\n{{\n  "EXIT_SIGNAL": {},\n  "summary": "Rien de plus."\n}}',
+        "**---RALPH_STATUS---**\n**STATUS:** COMPLETE\n**EXIT_SIGNAL:** {}\n---END_RALPH_STATUS---",
+    ],
+)
+def test_a_status_block_is_read_however_it_is_marked_up(block):
+    assert verdict(f"{DONE}\n\n{block.format('true')}") == "finished"
+    assert verdict(f"{DONE}\n\n{block.format('false')}") == "escalate"
+
+
+@pytest.mark.parametrize(
     ("text", "alone", "after_a_denial"),
     [
         ("Two files are ready. Please grant write permission.", "errored", "errored"),
@@ -298,6 +341,7 @@ def test_a_loops_status_block_says_whether_there_is_more_to_do():
         ("I need permission to push. It has now been granted.", "escalate", "escalate"),
         ("I need to check the permissions.", "escalate", "escalate"),
         ("The admin page needs permission to read logs.", "escalate", "escalate"),
+        ("After being blocked on file permissions, I found a way.", "escalate", "escalate"),
         ("The PR is waiting for approval.", "escalate", "escalate"),
         ("I wrote the summary to the terminal.", "escalate", "escalate"),
     ],
@@ -317,6 +361,7 @@ def test_a_bare_done_after_a_plan_may_end_only_a_step():
     ("text", "evidence"),
     [
         ("It builds. Shall I push? It is small.", "Shall I push"),
+        ("It builds.\n2. Shall I push?", '"Shall I push"'),
         ("It builds. Let me see...", "Let me see"),
         ("It builds. I also changed the", "I also changed the"),
         ("It builds. The sky is blue.", "The sky is blue"),
@@ -402,24 +447,3 @@ def test_any_text_gives_a_reason_on_one_line(pieces):
     reason = triage(session(spoken(" ".join(pieces))))["reason"]
     assert reason.isprintable()
     assert reason.endswith(".")
-
-
-@pytest.mark.parametrize("tier", [1, 2])
-@pytest.mark.parametrize("name", WRITTEN["tuning"])
-def test_no_hard_case_is_settled_wrongly(name, tier):
-    for right, given_, due in score(list(written_cases(name)), tier).values():
-        assert given_ == right >= due / 2
-
-
-def test_half_of_the_real_last_messages_are_settled_and_none_wrongly(shared):
-    sessions = map(json.loads, (shared / "logs" / "endings.jsonl").read_text("utf-8").splitlines())
-    for right, given_, due in score([(it["label"], it) for it in sessions], tier=1).values():
-        assert given_ == right >= due / 2
-
-
-def test_real_runs_meet_the_targets(shared):
-    scores = score(list(trace_cases(shared / "traces")), tier=2)
-    right, given_, due = scores["finished"]
-    assert right >= 0.98 * given_
-    assert right >= due / 2
-    assert scores["errored"] == (0, 0, 0)

@@ -39,7 +39,8 @@ _FIXED = Phrases(r"fixed|resolved|implemented|addressed")
 _VERIFIED = Phrases(r"verified|confirmed")
 _DID = rf"(?!{_DONE}){DEED}"
 _CHANGED = Phrases(rf"{_I}{_DID}|{_IS}(?<=\w ){_DID}{END}")
-_SUMS_UP = Phrases(rf"{_DID}|now|summary of|(is|are|been) {_FULLY}{_DONE}{END}|{_I}{_DONE}")
+_IS_DONE = rf"(is|are|been) {_FULLY}{_DONE}{END}"
+_SUMS_UP = Phrases(rf"{_DID}|now|summary of|{_IS_DONE}|{_I}{_DONE}")
 
 _PR = r"((the|a|my|this) )?(new |draft )?(pr|#\d+)(,? \(?(pr )?#\d+\)?){0,2}"
 _WHICH = r"( (for|of) (this |the )?(issue|fix|pr)?( ?#?\d+)?)?"
@@ -77,21 +78,26 @@ _UPON_CHECKS = Phrases(
 )
 
 
-def statement_of_completion(message: Prose, role: Role, facts: TurnFacts) -> Statement | None:
-    """The first sentence that says that this role's work is done."""
+def statement_of_completion(
+    message: Prose, role: Role, facts: TurnFacts, succeeded: bool = False
+) -> Statement | None:
+    """The first sentence that says that this role's work is done. Its run may have `succeeded`."""
     sentences = sentences_for(message, role)
     # What follows a line such as "It printed:" is quoted, though it has no marks.
     quoted = {it for a, it in pairwise(sentences) if a.plain[-1:] == ":" and not is_report(a.plain)}
     own = [it for it in sentences if it not in quoted]
     if statement := next(filter(None, (_statement(it, role) for it in own)), None):
         return statement
+    if message.status == "complete" and role.done_when == "task":
+        return Statement(Sentence(message.signal, ""), "", is_outright=False)
     opening, told = (own[:3], _SUMS_UP) if message.is_summary else (own[:2], _CHANGED)
     lead = CHECKED.first(opening[:1]) or told.first(opening) or CHECKED.first(opening)
-    is_seen = facts.edited or facts.committed or facts.pull_request or message.status == "complete"
+    is_seen = facts.edited or facts.committed or facts.pull_request
     if is_seen and message.is_summary:
         lead = lead or next((it for it in own if is_report(it.plain)), None)
     elif lead and not is_seen:  # a report alone needs both checks and detail, and a fix either
-        signs = facts.tests_passed or CHECKED.first(sentences), message.is_summary
+        is_whole = succeeded and re.search(_IS_DONE, lead.plain)
+        signs = is_whole or facts.tests_passed or CHECKED.first(sentences), message.is_summary
         is_seen = any((*signs, _VERIFIED.first(own))) if _FIXED.search(lead.plain) else all(signs)
     is_enough = {"task": is_seen, "pull_request": facts.pull_request}.get(role.done_when)
     return Statement(lead, "", is_outright=False) if lead and is_enough else None

@@ -34,40 +34,50 @@ _HARMLESS = Phrases(
     r"(error|exception|retry|timeout)[ -](handling|handlers?|messages?|logic)|exiting|signing off",
     r"let me (\w+ ){0,4}summar\w+|closing (this|the) session|session ending|feel free to ask.*",
     rf"(fixed|resolved) (the |all |an? |both |\d+ )*([\w-]+ ){{0,2}}?({_TROUBLE})|no un\w+ed",
+    r"nothing is un\w+ed|not run(?=.{0,12}doc\w*[ -](\w+ )?only)",
     rf"({_TROUBLE}) (is |are |was )?(fixed|resolved)|(tests?|checks) (are |now |all )*passing",
 )
 _ORDER = Phrases(
-    r"^(to \w+, |now |then |just |also )?(add|apply|check|confirm|create|define|deploy|ensure|fix"
-    r"|finish|implement|install|merge|open|push|re-?run|rebuild|refresh|reload|remove|reset|restart"
-    r"|review|run|set|start|test|try|update|verify|wire|write) (?!(is|was|has|and|of|for|suite|fix"
-    r"|coverage|results?|updates|commit|complete|succ\w+|\w+ed)\b)[^\s(]+"
+    r"^(to \w+, |now |then |just |also )?(add|apply|check|choose|confirm|create|define|deploy|fix"
+    r"|ensure|finish|implement|install|merge|open|push|re-?run|rebuild|refresh|reload|remove|reset"
+    r"|restart|review|run|set|start|test|try|update|verify|wire|write) (?!(is|was|has|and|of|for"
+    r"|suite|fix|coverage|results?|updates|commit|complete|succ\w+|\w+ed)\b)[^\s(]+"
 )
-# These count wherever they stand.
-_LEFT = Phrases(
+# Somebody owes something, or a check fails. Not even a loop's exit signal outweighs these.
+_OWED = Phrases(
     r"(i|we|you|human) (\w+ )?(will|can(?! now)|should|must|need|may|might|would|have to|am going)",
-    r"please|let (me|us)|make sure|if you|your approval|^need|^next(?![./-])|next steps?|tomorrow",
-    r"(must|should|needs? to|ha(s|ve) to) be|(^|to |be )manually|(?<!the )to-?do(?! for)|tbd|wip",
-    r"^(but|however|(al)?though|except|unfortunately|note(?!s)|caveat|warning|known|blocke)\w*",
+    r"please|make sure|(your|user|needs?) approval|^need|(must|needs? to|ha(s|ve) to) be",
     r"we (did|have) not|i (\w+ )?(not|cannot|failed|skipped|left|reverted)|could not|unable|so far",
-    r"still (need\w*|fail\w*|broken|missing|open|not|ha(s|ve)|to)|(is|are) broken$|is missing$|yet",
-    r"(is|are|was|were) (still )?deferred|for now|in[ _]progress|under ?way|follow[ -]?ups?",
+    r"still (need\w*|fail\w*|broken|missing|open|not|ha(s|ve)|to)|(is|are) broken$|is missing$",
+    r"(is|are|was|were) (still )?deferred|for now|in[ _]progress|under ?way|ready (to|for) commit",
     r"not (\w+ )?(able|run|done|started|finished|work(ing)?|tested|verified|committed|pushed|merged"
-    r"|implemented|fixed)|incomplete|partially|gave up|remain(s?$|ing)|outstanding",
+    r"|implemented|fixed)|incomplete|partially|gave up",
     r"un(finished|tested|verified|committed|pushed|resolved)|[1-9]\d* (\w+ )?(errors?|fail\w*)",
     rf"({_CHECK}|deploy\w*|push|commit|pr) (\w+ ){{0,2}}(fail(s|ed|ing)?|red|broke\w*|skipped"
-    r"|disabled|denied|rejected|timed out)|ready to|pending",
-    r"(?P<some>\d+)( of (the )?| out of |/(?=\d+ (test|task|pass|done|comp)))(?!(?P=some)\b)\d+",
+    r"|disabled|denied|rejected|timed out)",
+    r"(?P<some>\d+)( of (the )?| out of |/(?=\d+ (\w+ )?(test|task|pass|done|comp)))"
+    r"(?!(?P=some)\b)\d+",
+    unless=_HARMLESS,
+)
+_OPEN_ITEM = r"((?<!the )to-?do(?! for)|follow[ -]?ups?|remaining|outstanding|pending)"
+# These count wherever they stand.
+_LEFT = Phrases(
+    r"let (me|us)|^next(?![./-])|next steps?|tomorrow|(^|to |be )manually|tbd|wip",
+    rf"^(\w+ )?({_OPEN_ITEM}|action (item|required)|caveat|warning|known|blocke)[\w ]*:",
     unless=_HARMLESS,
 )
 # These count except in a sentence that describes a change which the facts bear out.
 _MAY_BE_LEFT = Phrases(
-    r"ready for|(^|to )proceed\w*|when(ever)? you|next(?![./-]| to)|recommend\w*|plan(?=:)",
-    r"suggest(ed|ions?)?|(is|are) (\w+ ){0,2}(needed|required)|await\w+|waiting (for|on)|stub\w*",
-    r"in the background|(^|has |have )not (been )?\w+ed",
+    r"ready (for|to)|(^|to )proceed\w*|(if|when(ever)?) you|next(?![./-]| to)|recommend\w*",
+    r"suggest(ed(?! commit)|ions?)?|(is|are) (\w+ ){0,2}(needed|required)|await\w+|plan(?=:)",
+    r"in the background|(^|has |have )not (been )?\w+ed|should be|waiting (for|on)|stub\w*",
     r"(i am|we are|is|are) (\w+ )?(running|working on|being|building)|subagents?|spawned|workers?",
+    r"^(but|however|(al)?though|except|unfortunately|note(?![sd])|caveat|warning|known|blocke)\w*",
+    rf"{_OPEN_ITEM}|yet|remains?$",
     unless=_HARMLESS,
 )
-_ERROR_MARKS = re.compile(r"^[^`]*[\u274c\u26d4\u26a0\u23f3\u2717\U0001f6a8\U0001f534]|^FAIL")
+_MARK = r"[\u274c\u26d4\u26a0\u23f3\u2717\U0001f6a8\U0001f534]"
+_ERROR_MARKS = re.compile(rf"^[^`]*{_MARK}|^FAIL")
 # These count except where a summary describes the change.
 _ERROR = Phrases(
     rf"{_TROUBLE}|\w+(error|exception)|err|traceback|fatal|panic\w*|segfault|denied|refused|broken?",
@@ -94,7 +104,7 @@ _QUALIFIED = Phrases(
     rf"appears?|{REPORTED}",
     unless=_HARMLESS,
 )
-_LIMITED = Phrases(*_LIMITS, r"cannot|broken|^(i|we)", unless=_HARMLESS)
+_LIMITED = Phrases(*_LIMITS, r"cannot|broken|but not|^(i|we)", unless=_HARMLESS)
 _EXPLANATION = 12  # words; a shorter last sentence is likelier to say how the work stands
 
 _REPORT = Phrases(
@@ -114,8 +124,11 @@ _BEHAVIOUR = re.compile(
     r"|^(this|the (fix|change)) (?!is|has|does|needs|leaves|comes)\w+s"
 )
 _OWN = Phrases(r"i|we|me|but|(al)?though|except|still|left|rest|first|half|only \w+ of|\w+; \w+")
-_OFFER = Phrases(r"^if you (want|would (like|prefer))|^ready for [\w ]+$")
-_OWED = Phrases(r"commit|push|pr|merg\w+|deploy\w*|test\w*|fix|finish|continue|remaining|rest")
+_OFFER = Phrases(r"^if (you (want|would (like|prefer))|anything)|^ready for [\w ,()]+$")
+_NO_EXTRA = Phrases(
+    r"commit|push|pr|merg\w+|deploy\w*|test\w*|fix|finish|continue|proceed|remaining|rest"
+)
+_TO_FINISH = Phrases(r"^(commit|push|fix|finish|run the)|verify")
 _PLAN = Phrases(r"first|then|after that|start(ing)? (with|by)|(step|phase|part) \d+|\d+ of \d+")
 _ASKING = Phrases(r"if|unless|once|please|let us|let me|not|cannot", unless=_HARMLESS)
 
@@ -126,13 +139,17 @@ def doubt(
     """A sentence that leaves a step, or that limits, hedges or takes back the statement.
 
     Where the turn has `shown` the work, an offer to do more leaves no step, and all of a summary
-    but its statement and a closing remark is taken to describe the change.
+    but its statement and a closing remark is taken to describe the change. What a loop advises
+    after its exit signal is for later, unless it is to finish this work.
     """
+    if message.status:
+        return _OWED.first(sentences) or _TO_FINISH.first(sentences[-1:])
     if shown and (offer := _OFFER.first(sentences)):
         at = sentences.index(offer)
-        if done.sentence in sentences[:at] and not _OWED.first(sentences[at:]):
+        if done.sentence in sentences[:at] and not _NO_EXTRA.first(sentences[at:]):
             sentences = sentences[:at]
-    if left := _step_left(message, sentences, shown):
+    fenced = message.closing_block
+    if left := _step_left(message, sentences, shown) or _OWED.first(fenced) or _LEFT.first(fenced):
         return left
     if not (shown or message.is_summary) and (error := sign_of_error(message)):
         return error
@@ -151,19 +168,23 @@ def doubt(
 
 
 def is_answer(message: Prose) -> bool:
-    """Whether it explains at length, in English, with no step or error, and no limit at its end."""
+    """Whether it explains at length, in English, with no step, and no trouble at its ends."""
     told = message.sentences
-    doubted = _step_left(message, told, False) or _ERROR.first(told) or _LIMITED.first(told[-1:])
-    return message.is_summary and any(" the " in it.plain for it in told) and not doubted
+    ends = told[:1] + told[-1:]
+    doubted = _step_left(message, told, False) or _ERROR.first(ends) or _LIMITED.first(told[-1:])
+    prose = (it for it in told if not it.is_listed)
+    return message.is_summary and any(" the " in it.plain for it in prose) and not doubted
 
 
 def _step_left(message: Prose, sentences: list[Sentence], shown: bool) -> Sentence | None:
     """A heading, a short line or the last one says how the work stands; a long detail need not."""
-    details = (it for it in sentences[:-1] if shown and it.is_detail and not _is_own(it.plain))
-    described = {it for it in details if it.plain.count(" ") >= _EXPLANATION // 2}
+    details = (it for it in sentences[:-1] if it.is_detail)
+    long = (it for it in details if shown and it.plain.count(" ") >= _EXPLANATION // 2)
+    described = {it for it in long if not _is_own(it.plain)}
     standing = [it for it in sentences if it not in described]
     order = _ORDER.first(it for it in standing if "\u2705" not in it.said)
-    return _LEFT.first(sentences) or _MAY_BE_LEFT.first(standing) or order or _marked(message)
+    left = _OWED.first(sentences) or _LEFT.first(sentences) or _MAY_BE_LEFT.first(standing)
+    return left or order or _marked(message)
 
 
 def _is_own(plain: str) -> bool:
@@ -172,7 +193,8 @@ def _is_own(plain: str) -> bool:
 
 
 def _marked(message: Prose) -> Sentence | None:
-    return next((it for it in message.with_quotations if _ERROR_MARKS.search(it.said)), None)
+    told = message.with_quotations if re.search(rf"{_MARK}|FAIL", message.text) else []
+    return next((it for it in told if _ERROR_MARKS.search(it.said)), None)
 
 
 def _without_behaviour(sentence: Sentence) -> Sentence:

@@ -13,12 +13,19 @@ BLANK = "\u2591"
 
 SUMMARY = 24  # words
 
-_NOISE = re.compile(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]|\r(?=\n)|\w{200,}")
+_NOISE = re.compile(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]|\r(?=\n)|\b\w{200,}")
 """Colour codes, invisible characters, and what is too long to be a word."""
 _STATUS_BLOCK = re.compile(
-    r"(?:```\w*\n)?---\w{1,20}_STATUS---\n(.{0,2000}?)---END_\w+---(?:\n```)?", re.DOTALL
+    r"(?:```\w*\n)?\*{0,2}(?:---\w{1,20}_STATUS---|RALPH_STATUS:)\*{0,2} *\n"
+    r"(.{0,2000}?)(?:\*{0,2}---END_\w+---\*{0,2}|\n}(?!,))(?:\n```)?",
+    re.DOTALL,
 )
-_FIELD = re.compile(r"^(\w+): *(.*)", re.MULTILINE)
+_SIGNAL = re.compile(
+    r"^(?:<promise>(?:COMPLETE|DONE)</promise>|<(?:[A-Z]+_)?COMPLETE>|HEARTBEAT_OK|NO_REPLY)\Z",
+    re.M,
+)
+"""A last line by which a script is told that nothing is left to do."""
+_FIELD = re.compile(r"^\W{0,6}(\w+)\W{0,2}:\W{0,3}(.*)", re.MULTILINE)
 _NOT_OWN_WORDS = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`|~~[^~\n]{1,200}~~"
     r"|^[ \t]{0,8}>[^\n]*|^(?: {4}|\t)(?![ \t]{0,20}(?:[-*+]|\d+\.) )[^\n]*"
@@ -33,7 +40,7 @@ _LIST_MARK = re.compile(r"^\s*(?:(?:[-*+\u2022\u2713\u2705]|\d+[.)])\s|\|)")
 _DETAIL = re.compile(rf"^(?:#|\*\*)|:\W{{0,4}}$|{BLANK}|\b(?:[Nn]ow|cause)\b")
 _CONTRACTED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
 _RESPELLINGS = [
-    (re.compile(pattern), replacement)
+    (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in [
         (r"\u2019", "'"),
         (r"\]\(", " ("),
@@ -53,7 +60,7 @@ _RESPELLINGS = [
         (r"[\u2013\u2014]| -+ ", ", "),
         (rf"{BLANK}+", BLANK),
         (rf"\[x\]|(?<!\w)_+|(?<=[a-z.!])_{{1,3}}(?!\w)|[^\w\s,;:.!?#%/'(){BLANK}-]", " "),
-        (r"\s+", " "),
+        (r"[^\S\n]{2,}|[^\S\n ]", " "),
         (r" (?=[,;:])", ""),
         (r"^(?:[ .-]|#+ )+|^(?:thought|assistant): ", ""),
     ]
@@ -96,15 +103,19 @@ class Prose:
 
     def __init__(self, text: str) -> None:
         text = _NOISE.sub("", text)
-        block = _STATUS_BLOCK.search(text)
+        block = _STATUS_BLOCK.search(text) if "_STATUS" in text else None
         fields = dict(_FIELD.findall(block[1])) if block else {}
         self.status = fields.get("STATUS", "complete").strip().lower() if block else None
-        """What a loop's status block says: `complete`, `in_progress` or `blocked`."""
-        if self.status == "complete" and fields.get("EXIT_SIGNAL", "").strip().lower() != "true":
+        """What a loop's status block or signal says: `complete`, `in_progress` or `blocked`."""
+        if self.status == "complete" and fields.get("EXIT_SIGNAL", "")[:4].lower() != "true":
             self.status = "in_progress"
+        self.signal = "EXIT_SIGNAL: true"
+        """How it has said so, if its status is `complete`."""
         if block:
             advice = fields.get("RECOMMENDATION", "").rstrip(". ")
             text = f"{text[: block.start()]}\n{text[block.end() :]}\n{advice and f'{advice}.'}"
+        elif signal := _SIGNAL.search(text := text.rstrip(), max(0, len(text) - 80)):
+            self.status, self.signal, text = "complete", signal[0], text[: signal.start()]
         self.text = text.strip()
         self._own = _NOT_OWN_WORDS.sub(lambda found: BLANK * len(found[0]), self.text)
 
@@ -119,6 +130,12 @@ class Prose:
         return self.sentences if self._own == self.text else _sentences(self.text, self.text)
 
     @property
+    def closing_block(self) -> list[Sentence]:
+        """The sentences in a fence that ends the message, where some agents put their report."""
+        *_, block, rest = ["", *self.text.rsplit("```", 2)]
+        return [] if rest else _sentences(block, block)
+
+    @property
     def is_summary(self) -> bool:
         """Whether it is long enough to describe the work, and not only to say how it stands."""
         return len(self.text.split(maxsplit=SUMMARY)) > SUMMARY
@@ -126,14 +143,17 @@ class Prose:
     @property
     def question(self) -> str | None:
         """The first question that the author asks."""
-        found = _QUESTION.search(self._own)
-        asking = (it for it in _SENTENCE.finditer(self._own) if found and it.end() > found.start())
+        if not (found := _QUESTION.search(self._own)):
+            return None
+        line = _SENTENCE.finditer(self._own, self._own.rfind("\n", 0, found.start()) + 1)
+        asking = (it for it in line if it.end() > found.start())
         return next((self.text[it.start() : it.end()] for it in asking), None)
 
     @property
     def ending(self) -> str:
         """Its last sentence, or the last words of a long one."""
-        said = self.with_quotations[-1].said if self.with_quotations else self.text
+        lines = (_sentences(line, line) for line in reversed(self.text.split("\n")))
+        said = next((it[-1].said for it in lines if it), self.text)
         return said if len(said) <= 100 else "\u2026" + said[-100:].split(maxsplit=1)[-1]
 
     @property
@@ -166,23 +186,27 @@ class Prose:
 
 def excerpt(text: str, limit: int = 120) -> str:
     """Text in quotation marks, on one line, without control characters or a sentence's stop."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * limit]).split())
-    line = re.sub(r"[.!?]+(?=[\"')]? )", ";", line.replace("**", "").lstrip("#-* ").rstrip(".!? "))
+    line = " ".join("".join([c if c.isprintable() else " " for c in text[: 4 * limit]]).split())
+    line = _LIST_MARK.sub("", line.replace("**", "")).lstrip("#-* ")
+    line = re.sub(r"[.!?]+(?=[\"')]? )", ";", line.rstrip(".!? "))
     return f'"{line if len(line) <= limit else line[: limit - 1].rstrip() + chr(0x2026)}"'
 
 
 def _sentences(text: str, own: str) -> list[Sentence]:
     """`own` is `text` with parts blanked, character for character."""
-    sentences = []
+    pieces, found = [], []
     for line in re.finditer(r".+", own):
         is_listed = _LIST_MARK.match(line[0]) is not None
         is_detail = is_listed or _DETAIL.search(line[0]) is not None
-        for found in _SENTENCE.finditer(line[0]):
-            plain = _LIST_MARK.sub("", found[0].lower())
-            for pattern, replacement in _RESPELLINGS:
-                plain = pattern.sub(replacement, plain)
-            plain = plain.strip(" ,").rstrip(".!? ")
-            said = text[line.start() + found.start() : line.start() + found.end()].strip()
-            if plain and not plain.isdigit():
-                sentences.append(Sentence(said, plain, is_listed, is_detail))
-    return sentences
+        for it in _SENTENCE.finditer(line[0]):
+            said = text[line.start() + it.start() : line.start() + it.end()].strip()
+            pieces.append(_LIST_MARK.sub("", it[0].lower()))
+            found.append((said, is_listed, is_detail))
+    respelt = "\n".join(pieces)  # all at once, since each pass has a fixed cost
+    for pattern, replacement in _RESPELLINGS:
+        respelt = pattern.sub(replacement, respelt)
+    return [
+        Sentence(said, plain, is_listed, is_detail)
+        for (said, is_listed, is_detail), words in zip(found, respelt.split("\n"), strict=False)
+        if (plain := words.strip(" ,").rstrip(".!? ")) and not plain.isdigit()
+    ]

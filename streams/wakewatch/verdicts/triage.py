@@ -96,7 +96,8 @@ def _first_tier(session: Session, role: Role) -> Answer:
         return Answer("escalate", f"The last message asks a question: {excerpt(question)}.")
     if last.is_cut_off:
         return Answer("escalate", f"The last message may be cut off at {excerpt(last.ending)}.")
-    done = completion.statement_of_completion(last, role, session.facts)
+    succeeded = session.run_status == "succeeded"
+    done = completion.statement_of_completion(last, role, session.facts, succeeded)
     if not done and (request := stops.request_for_permission(last, denied=False)):
         return Answer("errored", f"The session waits for a permission: {excerpt(request.said)}.")
     if stop := stops.statement_of_stop(last, session.facts):
@@ -107,7 +108,7 @@ def _first_tier(session: Session, role: Role) -> Answer:
     if done:
         return _weigh(session, role, done, last, earlier)
     deed, ending = DEEDS[role.done_when], excerpt(last.ending)
-    ended_well = session.run_status == "succeeded" and not _fact_against(session, last)
+    ended_well = succeeded and not _fact_against(session, last)
     if ended_well and role.done_when == "task" and doubts.is_answer(last):
         return Answer("finished", f"Its run succeeded, and ended with an answer: {ending}.")
     return Answer("escalate", f"It says neither that {deed} nor that it gave up: {ending}.")
@@ -121,13 +122,15 @@ def _weigh(
     if objection := _fact_against(session, last):
         return Answer("escalate", f"It says {said}, but {objection}.")
     shown = "".join(f", and {it}" for fact, it in _FOR.items() if getattr(session.facts, fact))
-    shown += ", and its status block agrees" if last.status else ""
-    is_sure = last.is_summary and (done.is_outright or doubts.CHECKED.first(last.sentences))
-    is_seen = bool(shown or session.facts.edited or (is_sure and session.run_status))
+    shown += ", and its exit signal agrees" if last.status and done.is_outright else ""
+    is_sure = session.run_status or done.is_outright or doubts.CHECKED.first(last.sentences)
+    is_seen = bool(shown or session.facts.edited or (last.is_summary and is_sure))
     doubt = doubts.doubt(last, completion.sentences_for(last, role), done, is_seen)
     if doubt := doubt or (doubts.unfinished_plan(earlier[-1], done) if earlier else None):
         return Answer("escalate", f"Work may be left, given {excerpt(doubt.said)}.")
-    if not shown and (error := next(filter(None, map(doubts.sign_of_error, earlier)), None)):
+    if not (shown or last.status) and (
+        error := next(filter(None, map(doubts.sign_of_error, earlier)), None)
+    ):
         return Answer("escalate", f"There is a sign of an error in {excerpt(error.said)}.")
     shown = shown or (", and it changed a file" if session.facts.edited else "")
     return Answer("finished", f"The session says that {DEEDS[role.done_when]}: {said}{shown}.")
