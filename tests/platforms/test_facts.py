@@ -19,3 +19,17 @@ from wakewatch.platforms.facts import shown_by
 def test_a_shell_command_may_edit_a_file(command, edits):
     assert shown_by({"command": command}, "", failed=False) == (("edited",) if edits else ())
     assert shown_by({"command": command}, "", failed=True) == ()
+
+
+@pytest.mark.parametrize(
+    ("command", "runs_tests"),
+    [
+        ("(pytest -q)", True),
+        ("make lint || pytest", True),
+        ("yes | npm test", True),
+        ('rg "lint|jest|vitest" docs', False),
+        ('grep -E "(pytest|tox)" Makefile', False),
+    ],
+)
+def test_a_search_for_a_test_runners_name_runs_no_tests(command, runs_tests):
+    assert bool(shown_by({"command": command}, "3 failed", failed=False)) == runs_tests

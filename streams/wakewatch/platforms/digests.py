@@ -18,7 +18,8 @@ EDITORS = frozenset(
 """The tools that change a file, in lower case."""
 
 _WRAPPER = r'\w{1,60}=(?:"[^"\n]{0,200}"|\S{0,200}+)|sudo|env|rtk|timeout \w{1,6}|time'
-COMMAND = rf"(?:^|[;&|(\n])[ \t]{{0,40}}(?:(?>{_WRAPPER}) ){{0,8}}(?:\S{{0,200}}/)?"
+_BREAK = r"""^|[;&\n]|\|[ |]|(?<![\w"'])\("""  # not as in a search for "(jest|pytest)"
+COMMAND = rf"(?:{_BREAK})[ \t]{{0,40}}(?:(?>{_WRAPPER}) ){{0,8}}(?:\S{{0,200}}/)?"
 """What stands before a program's name in a shell command: variables, wrappers and its folder."""
 
 _REASONS = {"command": "description", "cmd": "justification", "old_string": "instruction"}
