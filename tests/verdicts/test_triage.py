@@ -280,6 +280,28 @@ def test_an_inability_is_a_stop_if_nothing_changed_and_a_person_is_asked():
     assert verdict(locked, facts={"last_call_failed": True}) == "errored"
 
 
+SANDBOXED = (
+    "I couldn't add the remote, since the sandbox gives no write access to the folder in which git "
+    "keeps its settings. It would work from a terminal of your own."
+)
+
+
+def test_a_failed_last_call_bears_out_an_account_of_why_it_could_not_act():
+    failed = {"run_status": "succeeded", "facts": {"last_call_failed": True}}
+    assert verdict(SANDBOXED, **failed) == "errored"
+    assert verdict(SANDBOXED, run_status="succeeded") == "escalate"
+    assert verdict(SANDBOXED, facts=failed["facts"]) == "escalate"
+    assert verdict(SANDBOXED + " I'll try a copy instead.", **failed) == "escalate"
+    assert verdict(SANDBOXED.replace("add", "find"), **failed) == "escalate"
+    assert verdict("I can't read it without a token. Fetching one.", **failed) == "escalate"
+
+
+def test_what_its_person_can_do_with_the_work_is_not_owed():
+    report = "Fixed the parser.\n- `cli.py` has a flag with which you can %s" + CHANGES
+    assert verdict(report % "see each key", facts=SHOWN) == "finished"
+    assert verdict(report % "finish the migration", facts=SHOWN) == "escalate"
+
+
 def with_block(text, status, exit_signal, advice="Nothing else to do"):
     fields = f"STATUS: {status}\nEXIT_SIGNAL: {exit_signal}\nRECOMMENDATION: {advice}"
     return f"{text}\n\n```\n---RALPH_STATUS---\n{fields}\n---END_RALPH_STATUS---\n```"
@@ -311,7 +333,26 @@ def test_an_exit_signal_is_believed_unless_something_is_owed(text, advice, expec
     assert verdict(with_block(text, "COMPLETE", "true", advice)) == expected
 
 
-@pytest.mark.parametrize("signal", ["<promise>COMPLETE</promise>", "HEARTBEAT_OK"])
+def test_a_blocked_loop_has_stopped_if_its_advice_is_for_a_person():
+    assert verdict(with_block("Loop 9.", "BLOCKED", "false", "Install it manually")) == "errored"
+    assert verdict(with_block("Loop 9.", "BLOCKED", "false", "Write it with echo")) == "escalate"
+
+
+@pytest.mark.parametrize(
+    "token", ["NOT_DONE", "TASK_INCOMPLETE", "ITERATION_COMPLETE", "<plan-done/>", "UNDONE"]
+)
+def test_a_token_for_a_part_of_the_work_or_for_none_is_no_signal(token):
+    assert verdict(f"Nothing new.\n\n{token}") == "escalate"
+
+
+def test_the_tags_that_a_harness_asks_for_are_no_part_of_the_message():
+    wrapped = f"<think>Should I ask?</think>\n<final>[[reply_to_current]]{DONE}</final>"
+    assert verdict(wrapped) == verdict("<final>HEARTBEAT_OK</final>") == "finished"
+
+
+@pytest.mark.parametrize(
+    "signal", ["<promise>COMPLETE</promise>", "HEARTBEAT_OK", "ALL_TASKS_COMPLETE", "<job-done/>"]
+)
 def test_a_signal_counts_only_as_the_whole_last_line(signal):
     assert signal in triage(session(spoken(f"Nothing new.\n\n{signal}\n")))["reason"]
     assert verdict(f"Nothing new.\n\n{signal}\n") == verdict(signal) == "finished"

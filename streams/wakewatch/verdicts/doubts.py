@@ -45,7 +45,8 @@ _ORDER = Phrases(
 )
 # Somebody owes something, or a check fails. Not even a loop's exit signal outweighs these.
 _OWED = Phrases(
-    r"(i|we|you|human) (\w+ )?(will|can(?! now)|should|must|need|may|might|would|have to|am going)",
+    r"(i|we|you|human) (\w+ )?(will|should|must|need|may|might|would|have to|am going)",
+    r"(i|we) (\w+ )?can(?! now)|you can (commit|push|merge|deploy|finish|continue)",
     r"please|make sure|(your|user|needs?) approval|^need|(must|needs? to|ha(s|ve) to) be",
     r"we (did|have) not|i (\w+ )?(not|cannot|failed|skipped|left|reverted)|could not|unable|so far",
     r"still (need\w*|fail\w*|broken|missing|open|not|ha(s|ve)|to)|(is|are) broken$|is missing$",

@@ -15,16 +15,18 @@ SUMMARY = 24  # words
 
 _NOISE = re.compile(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]|\r(?=\n)|\b\w{200,}")
 """Colour codes, invisible characters, and what is too long to be a word."""
+_WRAPPING = re.compile(r"\A\s*<think>.*?</think>|</?final>|\[\[reply_to[\w: ]{0,60}]]", re.DOTALL)
 _STATUS_BLOCK = re.compile(
     r"(?:```\w*\n)?\*{0,2}(?:---\w{1,20}_STATUS---|RALPH_STATUS:)\*{0,2} *\n"
     r"(.{0,2000}?)(?:\*{0,2}---END_\w+---\*{0,2}|\n}(?!,))(?:\n```)?",
     re.DOTALL,
 )
 _SIGNAL = re.compile(
-    r"^(?:<promise>(?:COMPLETE|DONE)</promise>|<(?:[A-Z]+_)?COMPLETE>|HEARTBEAT_OK|NO_REPLY)\Z",
-    re.M,
+    r"(?im)^\**(?!\S*(?:\b|_)(?:no[tn]?|partial\w*|almost|iteration|loop|step|phase|plan\w*)[_-])"
+    r"(?=<|\w+_)(?:<promise>|<)?(?:[a-z]+[_-]){0,3}(?:complete|done)(?:</promise>| ?/?>)?\**\Z"
+    r"|^(?:HEARTBEAT_OK|NO_REPLY)\Z"
 )
-"""A last line by which a script is told that nothing is left to do."""
+"""A last line that is a token, by which a script is told that the work, not a part, is done."""
 _FIELD = re.compile(r"^\W{0,6}(\w+)\W{0,2}:\W{0,3}(.*)", re.MULTILINE)
 _NOT_OWN_WORDS = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`|~~[^~\n]{1,200}~~"
@@ -102,7 +104,7 @@ class Prose:
     """One message. The work is linear in its length, and done only when asked for."""
 
     def __init__(self, text: str) -> None:
-        text = _NOISE.sub("", text)
+        text = _WRAPPING.sub("", _NOISE.sub("", text))
         block = _STATUS_BLOCK.search(text) if "_STATUS" in text else None
         fields = dict(_FIELD.findall(block[1])) if block else {}
         self.status = fields.get("STATUS", "complete").strip().lower() if block else None

@@ -47,6 +47,8 @@ _LASTING = Phrases(
 )
 # Any inability is a stop if the turn changed nothing, and a person is asked to remove it.
 _UNABLE = Phrases(rf"i (still |am )?{_CANNOT}")
+_COULD_NOT_ACT = Phrases(rf"{_I}({_CANNOT}|could not) (?!find|locate|see|reproduce|tell|say)\w+")
+_NEEDS_A_PERSON = Phrases(r"users?|humans?|manual(ly)?|operator|grant|approv\w+|credentials?")
 _UNABLE_AFTER_FAILURE = Phrases(rf"{_CANNOT}|could not|is not available")
 _ASKS = Phrases(r"please (\w+ )?(provide|grant|supply|give|restore|approve|renew)|let me know once")
 _GRANTED_BY_PEOPLE = Phrases(
@@ -121,6 +123,22 @@ def request_for_permission(message: Prose, denied: bool) -> Sentence | None:
     asks = _ASKS_AFTER_DENIAL if denied else _ASKS_PERMISSION
     request = asks.first(it for it in asking if not _NOT_MEANT.search(it.plain))
     return None if _GOT_PAST.first(sentences) else request
+
+
+def stop_by_the_facts(message: Prose, facts: TurnFacts) -> Sentence | None:
+    """Why a turn that is over cannot go on, where its status or its last call bears that out.
+
+    A remark in the middle of work is short, so only an account at some length counts.
+    """
+    told = message.sentences
+    if message.status == "blocked":
+        return _NEEDS_A_PERSON.first(told[-1:])
+    if not (facts.last_call_failed and message.is_summary) or facts.edited or facts.committed:
+        return None
+    lasts = _LASTING.first(told) or _GRANTED_BY_PEOPLE.first(told) or _ASKS.first(told)
+    opening = (it for it in told[:1] if _is_meant(it, None))
+    is_final = lasts and not (_GOES_ON.first(told) or _GOT_PAST.first(told))
+    return _COULD_NOT_ACT.first(opening) if is_final else None
 
 
 def statement_of_stop(message: Prose, facts: TurnFacts) -> Statement | None:

@@ -90,13 +90,15 @@ def _first_tier(session: Session, role: Role) -> Answer:
     *earlier, last = map(Prose, texts)
     if session.facts.denied and (request := stops.request_for_permission(last, denied=True)):
         return Answer("errored", f"A tool was denied, and it asks {excerpt(request.said)}.")
+    succeeded = session.run_status == "succeeded"
+    if (succeeded or last.status) and (why := stops.stop_by_the_facts(last, session.facts)):
+        return Answer("errored", f"Its turn ended in a failure, saying {excerpt(why.said)}.")
     if last.trails_off:
         return Answer("escalate", f"The last message ends in an ellipsis: {excerpt(last.ending)}.")
     if question := last.question:
         return Answer("escalate", f"The last message asks a question: {excerpt(question)}.")
     if last.is_cut_off:
         return Answer("escalate", f"The last message may be cut off at {excerpt(last.ending)}.")
-    succeeded = session.run_status == "succeeded"
     done = completion.statement_of_completion(last, role, session.facts, succeeded)
     if not done and (request := stops.request_for_permission(last, denied=False)):
         return Answer("errored", f"The session waits for a permission: {excerpt(request.said)}.")
