@@ -119,6 +119,24 @@ def test_the_facts_make_no_statement_of_a_word(text):
     assert verdict(text, facts=SHOWN) == "escalate"
 
 
+FRENCH = """- Schéma ajouté et relié aux organisations, avec des tests unitaires pour le service.
+- Branche active : `001-contenus`
+
+Prochaines étapes : valider le type de chaque fichier avant la mise en ligne, puis tout déployer."""
+
+
+@pytest.mark.parametrize("opening", ["", "Task complete.\n", "| Edge cases | Resolved |\n"])
+def test_another_language_is_not_settled_by_the_english_in_it(opening):
+    ending = session(spoken(opening + FRENCH)) | {"facts": SHOWN, "run_status": "succeeded"}
+    assert triage(ending)["verdict"] == "escalate"
+    assert "not English" in triage(ending)["reason"]
+
+
+def test_a_bare_name_is_no_report():
+    musing = "The page draws the events that come back from the kernel, one for each node. " * 2
+    assert verdict(f"{musing}\n- Branch: `parser`", facts=SHOWN) == "escalate"
+
+
 def test_a_diagnosis_is_no_delivery():
     assert verdict("I confirmed the bug in `parser.py`." + CHANGES) == "escalate"
 
@@ -207,6 +225,8 @@ def test_a_summary_is_borne_out_by_a_run_that_succeeded_or_by_an_outright_statem
         ("- `queue.py`: hands each job to the next idle worker in the pool", "finished"),
         ("- `TODO.md` and `errors.py` have a line on it", "finished"),
         ("- Workers spawned", "escalate"),
+        ("Run this on the server to make the file writable:", "escalate"),
+        ("- `search` has no key for its provider, which I am still getting", "escalate"),
         ("- `queue.py` is half there, and the workers are waiting for it", "escalate"),
         ("- The migration in `db.py` must be run before the release", "escalate"),
         ("- In `test_queue.py`, 2 tests fail on every run of the suite", "escalate"),
@@ -378,6 +398,7 @@ def test_a_status_block_is_read_however_it_is_marked_up(block):
         ("Two files are ready. Please grant write permission.", "errored", "errored"),
         ("I need permission to run the server. Which port do you prefer?", "escalate", "errored"),
         ("Task complete. The commit needs your approval.", "escalate", "errored"),
+        ("Grant write permission for the page. It is the last.", "escalate", "errored"),
         ("I need permission to push, so I opened a fork.", "escalate", "escalate"),
         ("I need permission to push. It has now been granted.", "escalate", "escalate"),
         ("I need to check the permissions.", "escalate", "escalate"),

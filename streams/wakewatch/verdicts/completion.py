@@ -94,7 +94,7 @@ def statement_of_completion(
     lead = CHECKED.first(opening[:1]) or told.first(opening) or CHECKED.first(opening)
     is_seen = facts.edited or facts.committed or facts.pull_request
     if is_seen and message.is_summary:
-        lead = lead or next((it for it in own if is_report(it.plain)), None)
+        lead = lead or next((it for it in own if is_report(it.plain.replace(BLANK, ""))), None)
     elif lead and not is_seen:  # a report alone needs both checks and detail, and a fix either
         is_whole = succeeded and re.search(_IS_DONE, lead.plain)
         signs = is_whole or facts.tests_passed or CHECKED.first(sentences), message.is_summary

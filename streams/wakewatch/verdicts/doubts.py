@@ -49,7 +49,7 @@ _OWED = Phrases(
     r"(i|we) (\w+ )?can(?! now)|you can (commit|push|merge|deploy|finish|continue)",
     r"please|make sure|(your|user|needs?) approval|^need|(must|needs? to|ha(s|ve) to) be",
     r"we (did|have) not|i (\w+ )?(not|cannot|failed|skipped|left|reverted)|could not|unable|so far",
-    r"still (need\w*|fail\w*|broken|missing|open|not|ha(s|ve)|to)|(is|are) broken$|is missing$",
+    r"still (need\w*|fail\w*|broken|\w+ing|open|not|ha(s|ve)|to)|(is|are) broken$|is missing$",
     r"(is|are|was|were) (still )?deferred|for now|in[ _]progress|under ?way|ready (to|for) commit",
     r"not (\w+ )?(able|run|done|started|finished|work(ing)?|tested|verified|committed|pushed|merged"
     r"|implemented|fixed)|incomplete|partially|gave up",
@@ -124,7 +124,9 @@ _BEHAVIOUR = re.compile(
     r"|\bnow (?!the \S+( \w+)?$)(?=\w+s |\w+ed |both|the)"
     r"|^(this|the (fix|change)) (?!is|has|does|needs|leaves|comes)\w+s"
 )
-_OWN = Phrases(r"i|we|me|but|(al)?though|except|still|left|rest|first|half|only \w+ of|\w+; \w+")
+_OWN = Phrases(
+    r"i|we|me|but|(al)?though|except|still|left|rest|first|half|only \w+ of|\w+; \w+|^run"
+)
 _OFFER = Phrases(r"^if (you (want|would (like|prefer))|anything)|^ready for [\w ,()]+$")
 _NO_EXTRA = Phrases(
     r"commit|push|pr|merg\w+|deploy\w*|test\w*|fix|finish|continue|proceed|remaining|rest"

@@ -83,6 +83,11 @@ _DANGLES = re.compile(r"(?:[,:;-]|\b(?:an?|the|and|or|but|to|of|in|for|with|is|t
 _QUESTION = re.compile(
     r"(?im)\?(?!\w)|\uff1f|\b(do you want|would you like|sh(ould|all) i|(?<!^if you )want me to)\b"
 )
+_WORD = re.compile(r"[^\W\d]+")
+_ENGLISH = re.compile(
+    r"\b(?:the|and|with|that|this|are|now|it|from|has|have|all|been|was|to|for|is|of"
+    r"|[a-z]{3,}(?:ed|ing))\b"
+)
 _TRAILS_OFF = re.compile(r"(?:\. ?\.|\u2026|\btruncated)[\s\"'\u201d)\]*_]{0,8}$", re.IGNORECASE)
 
 
@@ -141,6 +146,13 @@ class Prose:
     def is_summary(self) -> bool:
         """Whether it is long enough to describe the work, and not only to say how it stands."""
         return len(self.text.split(maxsplit=SUMMARY)) > SUMMARY
+
+    @property
+    def is_foreign(self) -> bool:
+        """Of English, over a tenth is small words and participles; a quoted term or two is less."""
+        plain = " ".join([it.plain for it in self.sentences])
+        words = len(_WORD.findall(plain))
+        return words >= SUMMARY / 2 and len(_ENGLISH.findall(plain)) < 0.09 * words
 
     @property
     def question(self) -> str | None:

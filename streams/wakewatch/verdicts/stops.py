@@ -103,7 +103,8 @@ _ASKS_PERMISSION = Phrases(
 )
 _ASKS_AFTER_DENIAL = Phrases(
     r"((i|commit|command|edit|tool)( \w+)? (needs?|requires?|do not have)|a?waiting"
-    rf"|(?<!being )(?<!was )blocked on|please (give|grant)){_PERMISSION % '|approval'}",
+    rf"|(?<!being )(?<!was )blocked on|please (give|grant)|^grant|^need)"
+    rf"{_PERMISSION % '|approval'}",
     rf"please approve|{_SUBJECT}blocked (on|from) (editing|writing to)",
     unless=Phrases(r"^.*\b(pr|plan|review\w*|merg\w+|job|now|no|not (need|require))\b.*"),
 )
