@@ -96,3 +96,8 @@ def test_the_users_price_wins_then_the_sources_figure(tmp_path):
     assert usage("gpt-4o", reported=7) == (7, None)
     assert usage("gpt-4o", reported=0) == (2.5 + 10 + 1.25 + 2.5, True)
     assert usage("unheard-of") == (None, None)
+
+
+def test_a_cost_below_nothing_is_no_price():
+    assert LIST_PRICES.cost(Spend(9, model="auto", cost_usd=-9), NOW) == (None, False)
+    assert LIST_PRICES.cost(Spend(9, model="gpt-4o", cost_usd=-9), NOW)[0] > 0

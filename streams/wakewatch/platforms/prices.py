@@ -52,10 +52,12 @@ class Prices:
     def cost(self, spend: Spend, at: float) -> tuple[float | None, bool]:
         """The dollars, or None for a model with no price, and whether they were worked out here."""
         tiers = self._own_rates(spend.model) if self._own and spend.model else ()
-        if not (tiers or spend.cost_usd) and spend.model:
+        # A router that has no price for its model gives -1 a token.
+        given = None if (spend.cost_usd or 0) < 0 else spend.cost_usd
+        if not (tiers or given) and spend.model:
             tiers = _listed(spend.model, spend.provider, int(at // _HALF_HOUR))
         if not tiers:
-            return spend.cost_usd, False
+            return given, False
         whole_input = spend.input + spend.cache_read + spend.cache_write
         rates = next(it for it in tiers if whole_input > it.above)
         for_an_hour = min(spend.cache_write_1h, spend.cache_write)

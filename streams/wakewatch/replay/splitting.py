@@ -17,7 +17,8 @@ _LONGEST = 32 * MAX_BYTES
 _BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|\^D\x08\x08|\x1b\[[\d;?<>]{0,20}[A-Za-z])*+")
 """Space and separators, and the marks in output that was saved through a terminal."""
 _FLAT_LINE = re.compile(r"\{[^{\n]*\}(?=,?[ \t]*\n)")
-_OPENS_ARRAY = re.compile(r"\[[ \t]*(?:\n|\]|\Z|(?!\[)[^{\n]*\{)")
+_OPENS_ARRAY = re.compile(r"\[[ \t]*(?:\n|\]|\Z|(?!\[|[^{\"\n]{0,60}\d:\d\d:\d)[^{\n]*\{)")
+"""Not the brackets around a logger's time."""
 _BARE_BRACE = re.compile(r"\{[ \t]*\n")
 _LINE_END = re.compile(r"\n")
 _ELEMENT_END = re.compile(r"\n|(?<=\})(?=[ \t]*,[ \t]*\{)|(?=\][ \t]*(?:\n|\Z))")

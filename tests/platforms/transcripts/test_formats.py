@@ -74,6 +74,30 @@ def test_output_that_was_saved_through_a_terminal_is_read(tmp_path, marks):
 
 
 @pytest.mark.parametrize(
+    ("stamp", "is_exact"),
+    [("[{}] ", True), ("{} ", True), ("agent-1  | {} ", True), ("[Mar 10 02:00:00] ", False)],
+)
+@pytest.mark.parametrize("bare", [0, 1], ids=["every line", "all but the first"])
+def test_output_that_a_logger_has_stamped_is_read(tmp_path, stamp, is_exact, bare):
+    reply = stream("assistant", message={"content": [{"type": "text", "text": "Hello."}]})
+    records = [stream("system", subtype="init"), reply, result(1, 1)]
+    stamps = [""] * bare + [stamp.format(iso(START))] * (3 - bare)
+    lines = [before + json.dumps(it) for before, it in zip(stamps, records, strict=True)]
+    (tmp_path / "out.log").write_text("\n".join(["Lap 1", *lines, ""]))
+    events = read(tmp_path)
+    assert (statuses(events), tokens_in(events)) == (["succeeded"], 1)
+    assert (abs(events[-1].time.timestamp() - START) < 5) == is_exact
+
+
+@pytest.mark.parametrize("source", [{"subagent": {"other": "guardian"}}, {"subagent": "review"}])
+def test_no_person_prompts_a_session_that_codex_starts_for_itself(tmp_path, source):
+    meta = {"type": "session_meta", "id": "s", "source": source}
+    records = rollout(meta, {"type": "task_started"}, {"type": "task_complete"})
+    events = read(write(tmp_path / "rollout.jsonl", records))
+    assert [it.source for it in of_type(Wakeup, events)] == ["timer"]
+
+
+@pytest.mark.parametrize(
     ("prompt", "causes"),
     [
         ("Read HEARTBEAT.md if it exists.", ["rate_limited"]),

@@ -18,6 +18,7 @@ from wakewatch.platforms.transcripts.reader import (
     shown_in,
     text_in,
 )
+from wakewatch_schemas.events import WakeSource
 
 _TOKENS = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
 _NO_PROMPTS = ("<environment_context>", "<user_instructions>")
@@ -33,6 +34,7 @@ class CodexRollout(Reader):
     def __init__(self, file: File) -> None:
         super().__init__(file)
         self._id: str | None = None
+        self._source: WakeSource = "human"
         self._is_fork = self._is_inherited = self._has_turns = False
         self._model: str | None = None
         self._provider: str | None = None
@@ -65,6 +67,8 @@ class CodexRollout(Reader):
         match meta.get("source"):
             case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
                 self.spawned_by = parent
+            case {"subagent": _} | {"internal": _}:  # Codex's own, to review or to remember
+                self._source = "timer"
         for above in (self.spawned_by, meta.get("session_id")):
             if above and above != self._id:
                 self.session, self.helper = above, self._id
@@ -82,7 +86,7 @@ class CodexRollout(Reader):
         match kind:
             case "task_started" | "user_message" if kind == "task_started" or not self._has_turns:
                 self._has_turns, self._failure = kind == "task_started", None
-                thread.prompt(event.get("turn_id") or str(time), seconds(time))
+                thread.prompt(event.get("turn_id") or str(time), seconds(time), self._source)
             case "agent_message" if not self._has_turns:
                 thread.may_end(str(time), seconds(time), said(event.get("message")))
             case "error":

@@ -1,6 +1,7 @@
 """From a record's text to its fields."""
 
 import json
+import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path, PurePath
@@ -10,6 +11,10 @@ import msgspec
 
 from wakewatch.platforms.transcripts.reader import File, Record
 from wakewatch_schemas.text import text_of
+
+_LOGGED = re.compile(r'[^{"\n]{0,60}\d\d:\d\d:\d\d[^{"\n]{0,60}(?=\{")')
+"""What a logger puts before a line, as `ts` or `docker logs -t` does."""
+_EXACT_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)")
 
 
 @cache
@@ -23,10 +28,14 @@ def record_in(text: str | bytes, shape: Any = dict) -> Record | None:
         return _decoder(shape)(text)
     except (ValueError, RecursionError):
         pass
+    line = text if isinstance(text, str) else text_of(text, "replace")
+    before = found[0] if (found := _LOGGED.match(line)) else ""
     try:  # JavaScript cuts a text in the middle of an emoji, which only this reader takes
-        record = json.loads(text if isinstance(text, str) else text_of(text, "replace"))
+        record = json.loads(line[len(before) :])
     except (ValueError, RecursionError):
         return None
+    if time := _EXACT_TIME.search(before):
+        record.setdefault("timestamp", time[0])
     return record if isinstance(record, dict) else None
 
 
