@@ -18,9 +18,10 @@ EDITORS = frozenset(
 """The tools that change a file, in lower case."""
 
 _WRAPPER = r'\w{1,60}=(?:"[^"\n]{0,200}"|\S{0,200}+)|sudo|env|rtk|timeout \w{1,6}|time'
-_BREAK = r"""^|[;&\n]|\|[ |]|(?<![\w"'])\("""  # not as in a search for "(jest|pytest)"
-COMMAND = rf"(?:{_BREAK})[ \t]{{0,40}}(?:(?>{_WRAPPER}) ){{0,8}}(?:\S{{0,200}}/)?"
-"""What stands before a program's name in a shell command: variables, wrappers and its folder."""
+_BREAK = r"""[;&|(\n](?<![\w"']\()(?:(?<!\|)|[ |])"""  # not as in a search for "(jest|pytest)"
+COMMAND = rf"{_BREAK}[ \t]{{0,40}}(?:(?>{_WRAPPER}) ){{0,8}}(?:\S{{0,200}}/)?"
+"""What stands before a program's name in a shell command: variables, wrappers and its folder.
+Put a line feed before the command: a pattern that may start at `^` is tried at every letter."""
 
 _REASONS = {"command": "description", "cmd": "justification", "old_string": "instruction"}
 _GIT_COMMIT = re.compile(rf"{COMMAND}git(?: +-[Cc] +\S{{1,400}}){{0,8}} +commit(?![\w-])")
@@ -94,7 +95,7 @@ def delivery(
 def commit_digest(arguments: object, output: object, failed: bool) -> str | None:
     """The hash of the commit that a shell call made, or None if it made none."""
     command = command_of(arguments)
-    if not ("commit" in command and _GIT_COMMIT.search(command)):
+    if not ("commit" in command and _GIT_COMMIT.search(f"\n{command}")):
         return None
     printed = output if isinstance(output, str) else ""
     if commits := _NEW_COMMIT.findall(printed):

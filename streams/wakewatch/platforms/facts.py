@@ -21,12 +21,11 @@ _PASSED = re.compile(r"\b[1-9]\d{0,6} pass|^(?:ok|OK|PASS|Passed!)(?!\w)|\b0 fai
 _OPENS = re.compile(rf"{COMMAND}(?:gh pr|glab mr) create\b")
 _WRITES = re.compile(
     rf"{COMMAND}(?:sed -i|cat (?:<< ?\S{{1,40}} )?>>? ?[\"']?(?!/tmp/|/dev/)[\w./])"
-    r"|^\w{1,40}\.write_text\(",
-    re.MULTILINE,
+    r"|\n\w{1,40}\.write_text\("
 )
 """A shell command that writes a file, other than a scratch file or one named by a variable."""
 _MAY_WRITE = re.compile(r"sed -i|cat [<>]|\.write_text")
-_MAY_TEST = re.compile(r"est|tox|rspec|phpunit")
+_MAY_TEST = re.compile(r"test|tox|jest|rspec|phpunit")
 """Quick looks, which spare most commands the whole pattern."""
 _PULL_REQUEST = re.compile(r"/(?:pull|merge_requests)/\d")
 _REFUSED = re.compile(r"requires? approval|requested permissions to|^Permission to use .* denied")
@@ -48,9 +47,9 @@ def shown_by(arguments: object, printed: object, failed: bool) -> tuple[str, ...
     text = printed if isinstance(printed, str) else ""
     if failed and _REFUSED.search(text[:300]):
         return ("denied",)
-    if not (command := _ends(command_of(arguments))):
+    if not (command := command_of(arguments)):
         return ()
-    facts = []
+    command, facts = f"\n{_ends(command)}", []
     if not failed and _MAY_WRITE.search(command) and _WRITES.search(command):
         facts.append("edited")
     if " create" in command and _OPENS.search(command) and _PULL_REQUEST.search(_ends(text)):

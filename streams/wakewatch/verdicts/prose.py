@@ -41,6 +41,8 @@ _SENTENCE = re.compile(
 _LIST_MARK = re.compile(r"^\s*(?:(?:[-*+\u2022\u2713\u2705]|\d+[.)])\s|\|)")
 _DETAIL = re.compile(rf"^(?:#|\*\*)|:\W{{0,4}}$|{BLANK}|\b(?:[Nn]ow|cause)\b")
 _CONTRACTED = {"m": "am", "re": "are", "ve": "have", "ll": "will", "d": "would"}
+_CONTRACTS_IS = "it that there here everything task work job what".split()  # noqa: SIM905
+# A pattern that starts with its letters, and looks back for the edge of the word, is far quicker.
 _RESPELLINGS = [
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in [
@@ -50,19 +52,23 @@ _RESPELLINGS = [
         (r"https?://\S{0,200}?/pull/new/\S*", "pr yet to be opened"),
         (r"https?://\S*[^\s.,)]", "url"),
         (r"(?<![\w./-])[\w./-]{1,200}[a-z]\.[a-z]{2,4}\b", BLANK),
-        (r"\b(?:pull|merge)[ -]request|\bmr\b", "pr"),
-        (r"\bpr ?[#!-]? ?(\d+)\b", r"pr #\1"),
+        *((rf"{it}(?<!\w{it})[ -]request", "pr") for it in ("pull", "merge")),
+        (r"mr\b(?<!\wmr)", "pr"),
+        (r"pr(?<!\wpr) ?[#!-]? ?(\d+)\b", r"pr #\1"),
         (r"\[ \]", "todo"),
-        (r"\bcan't|\bcan not\b", "cannot"),
-        (r"\bwon't", "will not"),
+        (r"can(?<!\wcan)(?:'t| not\b)", "cannot"),
+        (r"won't", "will not"),
         (r"n't\b", " not"),
-        (r"\blet's", "let us"),
+        (r"let's(?<!\wlet's)", "let us"),
         *((rf"'{short}\b", f" {word}") for short, word in _CONTRACTED.items()),
-        (r"\b(it|that|there|here|everything|task|work|job|what)'s\b", r"\1 is"),
-        (r"[\u2013\u2014]| -+ ", ", "),
+        (r"'s\b(?:" + "|".join(rf"(?<=\b{it}'s)" for it in _CONTRACTS_IS) + ")", " is"),
+        (r" -+ ", ", "),
+        (r"[\u2013\u2014]", ", "),
         (rf"{BLANK}+", BLANK),
-        (rf"\[x\]|(?<!\w)_+|(?<=[a-z.!])_{{1,3}}(?!\w)|[^\w\s,;:.!?#%/'(){BLANK}-]", " "),
-        (r"[^\S\n]{2,}|[^\S\n ]", " "),
+        (r"\[x\]", " "),
+        (r"_(?:(?<!\w_)_*|(?<=[a-z.!]_)_{0,2}(?!\w))", " "),
+        (rf"[^\w\n ,;:.!?#%/'(){BLANK}-]", " "),
+        (r"  +", " "),
         (r" (?=[,;:])", ""),
         (r"^(?:[ .-]|#+ )+|^(?:thought|assistant): ", ""),
     ]

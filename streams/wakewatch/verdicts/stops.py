@@ -131,29 +131,27 @@ def stop_by_the_facts(message: Prose, facts: TurnFacts) -> Sentence | None:
 
     A remark in the middle of work is short, so only an account at some length counts.
     """
-    told = message.sentences
     if message.status == "blocked":
-        return _NEEDS_A_PERSON.first(told[-1:])
+        return _NEEDS_A_PERSON.first(message.sentences[-1:])
     if not (facts.last_call_failed and message.is_summary) or facts.edited or facts.committed:
         return None
+    told = message.sentences
     lasts = _LASTING.first(told) or _GRANTED_BY_PEOPLE.first(told) or _ASKS.first(told)
-    opening = (it for it in told[:1] if _is_meant(it, None))
     is_final = lasts and not (_GOES_ON.first(told) or _GOT_PAST.first(told))
-    return _COULD_NOT_ACT.first(opening) if is_final else None
+    return told[0] if is_final and _meant(_COULD_NOT_ACT, told[:1]) else None
 
 
 def statement_of_stop(message: Prose, facts: TurnFacts) -> Statement | None:
     """The sentence that gives up, or that says that the author cannot go on without a person."""
     sentences = message.sentences
-    meant = [it for before, it in pairwise([None, *sentences]) if it and _is_meant(it, before)]
     lasts = _LASTING.first(sentences) or _GRANTED_BY_PEOPLE.first(sentences)
     for form in (_GIVES_UP, _HALTS, _ASKS_PERMISSION) if lasts else (_GIVES_UP,):
-        for sentence in meant:
-            if found := form.search(sentence.plain):
-                return Statement(sentence, sentence.plain[found.end() :])
-    unable = (_UNABLE_AFTER_FAILURE if facts.last_call_failed else _UNABLE).first(meant)
-    asks = _ASKS.first(sentences) and not (facts.edited or facts.committed)
-    return Statement(unable, "", is_outright=False) if unable and asks else None
+        if statement := _meant(form, sentences):
+            return statement
+    if facts.edited or facts.committed or not _ASKS.first(sentences):
+        return None
+    unable = _meant(_UNABLE_AFTER_FAILURE if facts.last_call_failed else _UNABLE, sentences)
+    return unable and Statement(unable.sentence, "", is_outright=False)
 
 
 def sign_of_going_on(message: Prose, stop: Statement) -> Sentence | None:
@@ -163,6 +161,13 @@ def sign_of_going_on(message: Prose, stop: Statement) -> Sentence | None:
     unexplained = (it for it in later if not any(form.search(it.plain) for form in forms))
     going_on = _GOES_ON.first(message.sentences) or _ACTS.first([rest, *later])
     return going_on or (next(unexplained, None) if stop.is_outright else None)
+
+
+def _meant(form: Phrases, sentences: list[Sentence]) -> Statement | None:
+    for before, it in pairwise([None, *sentences]):
+        if it and (found := form.search(it.plain)) and _is_meant(it, before):
+            return Statement(it, it.plain[found.end() :])
+    return None
 
 
 def _is_meant(sentence: Sentence, before: Sentence | None) -> bool:

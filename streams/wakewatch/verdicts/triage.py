@@ -93,12 +93,12 @@ def _first_tier(session: Session, role: Role) -> Answer:
     succeeded = session.run_status == "succeeded"
     if (succeeded or last.status) and (why := stops.stop_by_the_facts(last, session.facts)):
         return Answer("errored", f"Its turn ended in a failure, saying {excerpt(why.said)}.")
-    if not last.status and last.is_foreign:
-        return Answer("escalate", f"The last message is not English prose: {excerpt(last.ending)}.")
     if last.trails_off:
         return Answer("escalate", f"The last message ends in an ellipsis: {excerpt(last.ending)}.")
     if question := last.question:
         return Answer("escalate", f"The last message asks a question: {excerpt(question)}.")
+    if not last.status and last.is_foreign:
+        return Answer("escalate", f"The last message is not English prose: {excerpt(last.ending)}.")
     if last.is_cut_off:
         return Answer("escalate", f"The last message may be cut off at {excerpt(last.ending)}.")
     done = completion.statement_of_completion(last, role, session.facts, succeeded)
