@@ -1,6 +1,7 @@
 """The traps of stream-json, Codex, Copilot, pi and OpenClaw, written record by record."""
 
 import json
+import time
 
 import pytest
 
@@ -49,6 +50,17 @@ def test_copied_results_are_laps_by_their_names_and_new_work_is_progress(
     [issue] = set(issues_of(events))
     assert issue.startswith("shop-")
     assert len(escalated(events)) == incidents
+
+
+@pytest.mark.parametrize("apart", [0, 120], ids=["copied", "named in another zone"])
+def test_laps_that_were_copied_the_same_day_keep_their_pace(tmp_path, apart):
+    for lap in range(6):
+        name = time.strftime("%Y%m%d-%H%M%S.log", time.localtime(START - 8 * HOUR + lap * 120))
+        record = result(lap, lap) | {"session_id": f"s{lap}"}
+        write(tmp_path / name, [record], modified=START + lap * apart)
+    ends = [it.time.timestamp() for it in of_type(RunFinished, read(tmp_path))]
+    assert [it - ends[0] for it in ends] == pytest.approx(range(0, 720, 120))
+    assert (ends[0] == START) == bool(apart)
 
 
 def test_a_result_that_seems_older_than_its_stream_counts_once(tmp_path):

@@ -99,7 +99,9 @@ class ClaudeStream(ClaudeTranscript):
         """Output with no result is from a process that was killed, as loops do on a timeout."""
         self._cut_short()
         named = _time_in(self.file.path.name) + self._now
-        is_copy = not self._known and named < self.file.modified - DAY
+        early = 0.0 if self._known else self.file.modified - named
+        # Up to a day may be only the time zone of its name.
+        is_copy = early > DAY or (early > 0 and self.file.is_one_of_a_batch())
         self._set_clock(named if is_copy else self.file.modified)
 
     def _begin(self, record: Record, key: str) -> None:

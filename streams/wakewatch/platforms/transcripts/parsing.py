@@ -2,8 +2,9 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -12,6 +13,8 @@ import msgspec
 from wakewatch.platforms.transcripts.reader import File, Record
 from wakewatch_schemas.text import text_of
 
+_BATCH = 5
+"""Files within a second or two. The end of a lap writes up to three or four."""
 _LOGGED = re.compile(r'[^{"\n]{0,60}\d\d:\d\d:\d\d[^{"\n]{0,60}(?=\{")')
 """What a logger puts before a line, as `ts` or `docker logs -t` does."""
 _EXACT_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)")
@@ -41,7 +44,21 @@ def record_in(text: str | bytes, shape: Any = dict) -> Record | None:
 
 def file_at(path: Path) -> File:
     """Raises `OSError`."""
-    return File(path.absolute(), path.stat().st_mtime, _json_in)
+    modified = path.stat().st_mtime
+    return File(path.absolute(), modified, _json_in, partial(_is_in_a_batch, path.parent, modified))
+
+
+def _is_in_a_batch(folder: Path, modified: float) -> bool:
+    try:
+        times = _times_in(folder, folder.stat().st_mtime_ns)
+    except OSError:
+        return False
+    return bisect(times, modified + 1) - bisect(times, modified - 1) >= _BATCH
+
+
+@lru_cache(16)
+def _times_in(folder: Path, version: int) -> list[float]:
+    return sorted(it.lstat().st_mtime for it in folder.iterdir())
 
 
 def _json_in(path: PurePath) -> Any:

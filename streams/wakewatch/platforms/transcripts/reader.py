@@ -30,6 +30,8 @@ class File:
     modified: float
     beside: Callable[[PurePath], Any] = lambda _: None
     """The JSON in another file, or None."""
+    is_one_of_a_batch: Callable[[], bool] = lambda: False
+    """Whether several in its folder were written at that same moment, as copies are."""
 
 
 class Thread:
