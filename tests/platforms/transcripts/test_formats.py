@@ -95,7 +95,7 @@ def test_output_that_a_logger_has_stamped_is_read(tmp_path, stamp, is_exact, bar
     records = [stream("system", subtype="init"), reply, result(1, 1)]
     stamps = [""] * bare + [stamp.format(iso(START))] * (3 - bare)
     lines = [before + json.dumps(it) for before, it in zip(stamps, records, strict=True)]
-    (tmp_path / "out.log").write_text("\n".join(["Lap 1", *lines, ""]))
+    (tmp_path / "out.log").write_text("\n".join(["Lap 1", *lines]) + " (60s)\n")
     events = read(tmp_path)
     assert (statuses(events), tokens_in(events)) == (["succeeded"], 1)
     assert (abs(events[-1].time.timestamp() - START) < 5) == is_exact

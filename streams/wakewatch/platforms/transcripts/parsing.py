@@ -16,7 +16,7 @@ from wakewatch_schemas.text import text_of
 _BATCH = 5
 """Files within a second or two. The end of a lap writes up to three or four."""
 _LOGGED = re.compile(r'[^{"\n]{0,60}\d\d:\d\d:\d\d[^{"\n]{0,60}(?=\{")')
-"""What a logger puts before a line, as `ts` or `docker logs -t` does."""
+"""What a logger puts before a line, as `ts` or `docker logs -t` does. It may add more after."""
 _EXACT_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)")
 
 
@@ -34,7 +34,7 @@ def record_in(text: str | bytes, shape: Any = dict) -> Record | None:
     line = text if isinstance(text, str) else text_of(text, "replace")
     before = found[0] if (found := _LOGGED.match(line)) else ""
     try:  # JavaScript cuts a text in the middle of an emoji, which only this reader takes
-        record = json.loads(line[len(before) :])
+        record = json.JSONDecoder().raw_decode(line, len(before))[0] if before else json.loads(line)
     except (ValueError, RecursionError):
         return None
     if time := _EXACT_TIME.search(before):
