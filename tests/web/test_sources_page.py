@@ -155,6 +155,8 @@ def test_two_people_undo_one_mistake_and_the_good_override_stays(stack, at):
     ana.opens("Set an override", endpoint=good, reason="they moved").confirms()
     bo.is_refused(f"the endpoint has become {good} meanwhile")
     expect(bo.row("Overrides", good)).to_contain_text("In force")
+    older = stack.board.get("/datasources/undone/health")  # than the overrides fetched beside it
+    ana.page.route("**/undone/health", lambda route: route.fulfill(json=older))
     bo.opens("Set an override", endpoint=mistake, reason="a guess").confirms()
 
     for operator in (ana, bo):

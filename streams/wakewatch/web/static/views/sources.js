@@ -332,7 +332,7 @@ function overrideColumns(source, overrides) {
   function action(it, verb, does, { sends, ...request }) {
     const on = verb === "Switch on";
     const { endpoint } = overrides.find((other) => (other === it ? on : other.enabled)) ?? below;
-    const uses = endpoint === source.endpoint ? "go on using" : "use";
+    const uses = endpoint === (inForce ?? below).endpoint ? "go on using" : "use";
     return move(source, verb, {
       about: `This ${does} ${it.endpoint}. Collectors will ${uses} ${endpoint}.`,
       where: path`/overrides/${it.id}`,
