@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+import httpx
 import pytest
 
 from tests.conftest import ROOT
@@ -20,22 +21,32 @@ def incidents_in(live, events, until):
     return {it["incident_id"] for it in outputs if it["type"] == "escalation.raised"}
 
 
+def holds_everything(port):
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as worker:
+        metrics, is_ready = worker.get("/metrics").text, worker.get("/readyz").is_success
+    held = ('{stage="issues"} 2.0', '{stage="fleet"} 1.0')
+    return is_ready and all(f"wakewatch_partitions{it}" in metrics for it in held)
+
+
 def test_it_shows_what_two_workers_judge_and_exports_a_false_alarm_that_replays(live):
     events = SCENARIO.with_suffix(".jsonl")
     label = json.loads(SCENARIO.with_suffix(".json").read_text())
 
-    def worker():
-        command = [*WAKEWATCH, "worker", "--clock", "events", "--port", free_port()]
+    def worker(port):
+        command = [*WAKEWATCH, "worker", "--clock", "events", "--port", port]
         return running(command, env=live.env, cwd=live.folder, stderr=subprocess.DEVNULL)
 
     def judged_to_the_end():
         return (live.get("/status")["freshness"]["judged_until"] or "") >= label["until"]
 
-    with worker(), worker():
-        assert live.run("send", events, "--until", label["until"]).returncode == 0
-        expected = incidents_in(live, events, label["until"])
-        eventually(judged_to_the_end, what="the workers")
-        eventually(lambda: live.get("/incidents", status="all")["total"] == len(expected))
+    with worker(last := free_port()):
+        with worker(free_port()):
+            assert live.run("send", events, "--until", label["until"]).returncode == 0
+            expected = incidents_in(live, events, label["until"])
+            eventually(judged_to_the_end, what="the workers")
+            eventually(lambda: live.get("/incidents", status="all")["total"] == len(expected))
+        # One that is stopped in the middle of a rebalance sends no last pulse.
+        eventually(lambda: holds_everything(last), what="the other worker to take over")
 
     eventually(lambda: "has stopped" in (live.get("/status")["freshness"]["message"] or ""), 30)
     incidents = live.get("/incidents", status="all")["items"]
