@@ -8,6 +8,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from wakewatch.verdicts.loop_status import split_off_status
+
 BLANK = "\u2591"
 """Stands for code or a quotation."""
 
@@ -16,18 +18,6 @@ SUMMARY = 24  # words
 _NOISE = re.compile(r"\x1b\[[\d;]{0,20}m|[\0\u200b\ufeff]|\r(?=\n)|\b\w{200,}")
 """Colour codes, invisible characters, and what is too long to be a word."""
 _WRAPPING = re.compile(r"\A\s*<think>.*?</think>|</?final>|\[\[reply_to[\w: ]{0,60}]]", re.DOTALL)
-_STATUS_BLOCK = re.compile(
-    r"(?:```\w*\n)?\*{0,2}(?:---\w{1,20}_STATUS---|RALPH_STATUS:)\*{0,2} *\n"
-    r"(.{0,2000}?)(?:\*{0,2}---END_\w+---\*{0,2}|\n}(?!,))(?:\n```)?",
-    re.DOTALL,
-)
-_SIGNAL = re.compile(
-    r"(?im)^\**(?!\S*(?:\b|_)(?:no[tn]?|partial\w*|almost|iteration|loop|step|phase|plan\w*)[_-])"
-    r"(?=<|\w+_)(?:<promise>|<)?(?:[a-z]+[_-]){0,3}(?:complete|done)(?:</promise>| ?/?>)?\**\Z"
-    r"|^(?:HEARTBEAT_OK|NO_REPLY)\Z"
-)
-"""A last line that is a token, by which a script is told that the work, not a part, is done."""
-_FIELD = re.compile(r"^\W{0,6}(\w+)\W{0,2}:\W{0,3}(.*)", re.MULTILINE)
 _NOT_OWN_WORDS = re.compile(
     r"```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|`[^`\n]*`|~~[^~\n]{1,200}~~"
     r"|^[ \t]{0,8}>[^\n]*|^(?: {4}|\t)(?![ \t]{0,20}(?:[-*+]|\d+\.) )[^\n]*"
@@ -115,20 +105,7 @@ class Prose:
     """One message. The work is linear in its length, and done only when asked for."""
 
     def __init__(self, text: str) -> None:
-        text = _WRAPPING.sub("", _NOISE.sub("", text))
-        block = _STATUS_BLOCK.search(text) if "_STATUS" in text else None
-        fields = dict(_FIELD.findall(block[1])) if block else {}
-        self.status = fields.get("STATUS", "complete").strip().lower() if block else None
-        """What a loop's status block or signal says: `complete`, `in_progress` or `blocked`."""
-        if self.status == "complete" and fields.get("EXIT_SIGNAL", "")[:4].lower() != "true":
-            self.status = "in_progress"
-        self.signal = "EXIT_SIGNAL: true"
-        """How it has said so, if its status is `complete`."""
-        if block:
-            advice = fields.get("RECOMMENDATION", "").rstrip(". ")
-            text = f"{text[: block.start()]}\n{text[block.end() :]}\n{advice and f'{advice}.'}"
-        elif signal := _SIGNAL.search(text := text.rstrip(), max(0, len(text) - 80)):
-            self.status, self.signal, text = "complete", signal[0], text[: signal.start()]
+        text, self.status, self.signal = split_off_status(_WRAPPING.sub("", _NOISE.sub("", text)))
         self.text = text.strip()
         self._own = _NOT_OWN_WORDS.sub(lambda found: BLANK * len(found[0]), self.text)
 
@@ -155,7 +132,7 @@ class Prose:
 
     @property
     def is_foreign(self) -> bool:
-        """Of English, over a tenth is small words and participles; a quoted term or two is less."""
+        """Whether few of its words are English small words or participles, unless it is short."""
         plain = " ".join([it.plain for it in self.sentences])
         words = len(_WORD.findall(plain))
         return words >= SUMMARY / 2 and len(_ENGLISH.findall(plain)) < 0.09 * words
