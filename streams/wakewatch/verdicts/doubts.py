@@ -151,8 +151,7 @@ def doubt(
         at = sentences.index(offer)
         if done.sentence in sentences[:at] and not _NO_EXTRA.first(sentences[at:]):
             sentences = sentences[:at]
-    fenced = message.closing_block
-    if left := _step_left(message, sentences, shown) or _OWED.first(fenced) or _LEFT.first(fenced):
+    if left := _step_left(message, sentences, shown) or _plainly_left(message.closing_block):
         return left
     if not (shown or message.is_summary) and (error := sign_of_error(message)):
         return error
@@ -181,13 +180,16 @@ def is_answer(message: Prose) -> bool:
 
 def _step_left(message: Prose, sentences: list[Sentence], shown: bool) -> Sentence | None:
     """A heading, a short line or the last one says how the work stands; a long detail need not."""
-    details = (it for it in sentences[:-1] if it.is_detail)
-    long = (it for it in details if shown and it.plain.count(" ") >= _EXPLANATION // 2)
+    details = (it for it in sentences[:-1] if shown and it.is_detail)
+    long = (it for it in details if it.plain.count(" ") >= _EXPLANATION // 2)
     described = {it for it in long if not _is_own(it.plain)}
     standing = [it for it in sentences if it not in described]
     order = _ORDER.first(it for it in standing if "\u2705" not in it.said)
-    left = _OWED.first(sentences) or _LEFT.first(sentences) or _MAY_BE_LEFT.first(standing)
-    return left or order or _marked(message)
+    return _plainly_left(sentences) or _MAY_BE_LEFT.first(standing) or order or _marked(message)
+
+
+def _plainly_left(sentences: list[Sentence]) -> Sentence | None:
+    return _OWED.first(sentences) or _LEFT.first(sentences)
 
 
 def _is_own(plain: str) -> bool:

@@ -47,14 +47,15 @@ _LASTING = Phrases(
 )
 # Any inability is a stop if the turn changed nothing, and a person is asked to remove it.
 _UNABLE = Phrases(rf"i (still |am )?{_CANNOT}")
-_COULD_NOT_ACT = Phrases(rf"{_I}({_CANNOT}|could not) (?!find|locate|see|reproduce|tell|say)\w+")
-_NEEDS_A_PERSON = Phrases(r"users?|humans?|manual(ly)?|operator|grant|approv\w+|credentials?")
 _UNABLE_AFTER_FAILURE = Phrases(rf"{_CANNOT}|could not|is not available")
 _ASKS = Phrases(r"please (\w+ )?(provide|grant|supply|give|restore|approve|renew)|let me know once")
 _GRANTED_BY_PEOPLE = Phrases(
     r"credentials?|permissions?|access|rights|(api|ssh|deploy|signing) key|token|password|approval",
     r"licen[cs]e|authentication|40[13]|please (\w+ )?(provide|grant|give|advise|clarify|contact)",
 )
+# These count only where a failed call, or a loop's status, shows the stop.
+_COULD_NOT_ACT = Phrases(rf"{_I}({_CANNOT}|could not) (?!find|locate|see|reproduce|tell|say)\w+")
+_NEEDS_A_PERSON = Phrases(r"users?|humans?|manual(ly)?|operator|grant|approv\w+|credentials?")
 _RULED_OUT = Phrases(
     r"((i|we) )?((will|am) )?not (be )?(re)?try(ing)?( again)?|retrying will not \w+|tried [^,;]*",
     r"no work-?arounds?|(what|that|more|before) i can \w+|(up|done) trying",
@@ -136,7 +137,7 @@ def stop_by_the_facts(message: Prose, facts: TurnFacts) -> Sentence | None:
     if not (facts.last_call_failed and message.is_summary) or facts.edited or facts.committed:
         return None
     told = message.sentences
-    lasts = _LASTING.first(told) or _GRANTED_BY_PEOPLE.first(told) or _ASKS.first(told)
+    lasts = _lasting_cause(told) or _ASKS.first(told)
     is_final = lasts and not (_GOES_ON.first(told) or _GOT_PAST.first(told))
     return told[0] if is_final and _meant(_COULD_NOT_ACT, told[:1]) else None
 
@@ -144,8 +145,9 @@ def stop_by_the_facts(message: Prose, facts: TurnFacts) -> Sentence | None:
 def statement_of_stop(message: Prose, facts: TurnFacts) -> Statement | None:
     """The sentence that gives up, or that says that the author cannot go on without a person."""
     sentences = message.sentences
-    lasts = _LASTING.first(sentences) or _GRANTED_BY_PEOPLE.first(sentences)
-    for form in (_GIVES_UP, _HALTS, _ASKS_PERMISSION) if lasts else (_GIVES_UP,):
+    for form in (
+        (_GIVES_UP, _HALTS, _ASKS_PERMISSION) if _lasting_cause(sentences) else (_GIVES_UP,)
+    ):
         if statement := _meant(form, sentences):
             return statement
     if facts.edited or facts.committed or not _ASKS.first(sentences):
@@ -161,6 +163,10 @@ def sign_of_going_on(message: Prose, stop: Statement) -> Sentence | None:
     unexplained = (it for it in later if not any(form.search(it.plain) for form in forms))
     going_on = _GOES_ON.first(message.sentences) or _ACTS.first([rest, *later])
     return going_on or (next(unexplained, None) if stop.is_outright else None)
+
+
+def _lasting_cause(sentences: list[Sentence]) -> Sentence | None:
+    return _LASTING.first(sentences) or _GRANTED_BY_PEOPLE.first(sentences)
 
 
 def _meant(form: Phrases, sentences: list[Sentence]) -> Statement | None:

@@ -32,14 +32,18 @@ def record_in(text: str | bytes, shape: Any = dict) -> Record | None:
     except (ValueError, RecursionError):
         pass
     line = text if isinstance(text, str) else text_of(text, "replace")
-    before = found[0] if (found := _LOGGED.match(line)) else ""
     try:  # JavaScript cuts a text in the middle of an emoji, which only this reader takes
-        record = json.JSONDecoder().raw_decode(line, len(before))[0] if before else json.loads(line)
+        record = _after(stamp[0], line) if (stamp := _LOGGED.match(line)) else json.loads(line)
     except (ValueError, RecursionError):
         return None
-    if time := _EXACT_TIME.search(before):
-        record.setdefault("timestamp", time[0])
     return record if isinstance(record, dict) else None
+
+
+def _after(stamp: str, line: str) -> Record:
+    record: Record = json.JSONDecoder().raw_decode(line, len(stamp))[0]
+    if time := _EXACT_TIME.search(stamp):
+        record.setdefault("timestamp", time[0])
+    return record
 
 
 def file_at(path: Path) -> File:
