@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
@@ -58,15 +59,15 @@ async def test_an_inner_tasks_crash_or_cancellation_is_no_shutdown(waits):
     assert await keep_trying(attempt, on=(Exception,), failed=str) == "done"
 
 
-async def test_a_shutdown_ends_it_even_if_cleaning_up_fails():
+@pytest.mark.parametrize("errors", [[OSError()], []], ids=["fails", "succeeds"])
+async def test_a_shutdown_ends_it_whatever_the_attempt_makes_of_it(errors):
     started = asyncio.Event()
 
     async def attempt():
-        try:
+        with suppress(asyncio.CancelledError):
             started.set()
             await asyncio.Future()
-        finally:
-            raise OSError
+        return await failing(*errors)()
 
     task = asyncio.create_task(keep_trying(attempt, on=(OSError,), failed=pytest.fail))
     await started.wait()

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from functools import cache, partial
 from typing import Any
@@ -122,7 +122,8 @@ async def producer(kafka: KafkaSettings, **options: Any) -> AsyncIterator[AIOKaf
         yield client
     finally:
         with suppress(TimeoutError):  # with the broker down, a flush would never end
-            await asyncio.wait_for(client.stop(), _FLUSH_SECONDS)
+            async with asyncio.timeout(_FLUSH_SECONDS):
+                await _apart(client.stop())
 
 
 @asynccontextmanager
@@ -152,7 +153,14 @@ async def admin(kafka: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
         await _start(client, kafka)
         yield client
     finally:
-        await client.close()
+        await _apart(client.close())
+
+
+async def _apart(closing: Awaitable[None]) -> None:
+    """While it closes, aiokafka takes any cancellation for its own, and so would undo a stop."""
+    [error] = await asyncio.gather(closing, return_exceptions=True)
+    if isinstance(error, Exception):
+        raise error
 
 
 async def _start(client: Any, kafka: KafkaSettings) -> None:

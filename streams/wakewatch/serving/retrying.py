@@ -54,13 +54,16 @@ async def _in_own_task(attempt: Awaitable[_Result]) -> _Result:
     assert caller
     cancellations = caller.cancelling()
     try:
-        return await asyncio.ensure_future(attempt)
+        result = await asyncio.ensure_future(attempt)
     except (Exception, asyncio.CancelledError) as error:
         if caller.cancelling() > cancellations:
             raise asyncio.CancelledError from error  # even if cleaning up raised something else
         if isinstance(error, asyncio.CancelledError):
             raise RuntimeError("a cancellation escaped from an inner task") from error
         raise
+    if caller.cancelling() > cancellations:
+        raise asyncio.CancelledError  # which the attempt has swallowed
+    return result
 
 
 def errors_in(error: BaseException) -> list[BaseException]:

@@ -154,7 +154,8 @@ class Ledger:
         exits, self._exits, self._clients = self._exits, AsyncExitStack(), None
         self._writing = False
         with suppress(TimeoutError, KafkaError):
-            await asyncio.wait_for(exits.aclose(), 5)
+            async with asyncio.timeout(5):
+                await exits.aclose()
 
     async def _in_turn(self, work: Callable[[], Awaitable[_T]]) -> _T:
         """A write that has begun is never abandoned, even by a caller who stops waiting.

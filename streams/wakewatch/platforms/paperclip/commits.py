@@ -112,7 +112,8 @@ async def history(
         stderr=asyncio.subprocess.DEVNULL,
     )
     try:
-        output, _ = await asyncio.wait_for(process.communicate(), _TIMEOUT)
+        async with asyncio.timeout(_TIMEOUT):
+            output, _ = await process.communicate()
     finally:
         if process.returncode is None:
             process.kill()
