@@ -60,6 +60,15 @@ class Topics:
         self.commands = topic(topics.COMMANDS)
         self.verdicts = topic(topics.VERDICTS)
         self.audit = topic(topics.AUDIT)
+        app.on_rebalance_complete.connect(_hold_back_records)
+
+
+async def _hold_back_records(app: AppT, /, *_: Any, **__: Any) -> None:
+    """Faust ends a recovery of tables by fetching, then seeking, then emptying the agents' queues.
+
+    What it had queued by then would be lost. Held back, it goes in once Faust resumes the flow.
+    """
+    app.flow_control.suspend()
 
 
 def crc32(key: bytes | None, partitions: Sequence[int], available: Sequence[int]) -> int:

@@ -120,3 +120,46 @@ def test_the_example_acts_once_on_each_escalation_across_a_restart(kafka_setting
         publish(real, raised().to_json(), resolved().to_json())
         with example():
             assert lines(3)[2:] == ["resolved 'issue-i1': progress"]
+
+
+SLOW_APP = """
+import asyncio, os, faust, faust.transport.consumer
+from wakewatch_schemas.faust import Topics
+
+prefix = os.environ["WAKEWATCH_KAFKA__PREFIX"]
+broker = "kafka://" + os.environ["WAKEWATCH_KAFKA__BROKER"]
+app = faust.App(prefix + "slow", broker=broker, topic_disable_leader=True)
+paged = app.Table("paged", partitions=1)
+
+@app.agent(Topics(app, prefix).escalations)
+async def page(escalations):
+    async for escalation in escalations:
+        await asyncio.sleep(0.5)
+        paged[escalation.issue_id] = True
+        print(f"paged {escalation.issue_id}")
+
+async def seek_slowly(consumer, seek=faust.transport.consumer.Consumer.perform_seek):
+    await seek(consumer)
+    await asyncio.sleep(1.5)
+
+faust.transport.consumer.Consumer.perform_seek = seek_slowly
+app.main()
+"""
+
+
+@pytest.mark.kafka
+def test_what_is_fetched_as_a_recovery_ends_reaches_a_slow_agent(kafka_settings, tmp_path):
+    """Faust fetches while it seeks to the committed offsets, and then empties its queues."""
+    printed = tmp_path / "printed"
+    command = [sys.executable, "-c", SLOW_APP, "worker", "--without-web"]
+    options = {"env": environment(kafka_settings), "cwd": tmp_path}
+
+    def paged():
+        return re.findall(r"paged issue-(\w+)", printed.read_text())
+
+    with Rig(kafka_settings, tmp_path) as rig:
+        for issues in ["a"], list("bcdefg"):
+            rig.produce((topics.ESCALATIONS, {"value": raised(it).to_json()}) for it in issues)
+            with printed.open("a") as log, running(command, stderr=log, **options):
+                eventually(lambda: issues[-1] in paged(), what="the last page")  # noqa: B023
+    assert list(dict.fromkeys(paged())) == list("abcdefg")
