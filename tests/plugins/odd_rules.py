@@ -31,6 +31,13 @@ def dear(issue, settings, moment):
     return None
 
 
+@rule("long_open", settings=Off)
+def long_open(issue, settings, moment):
+    if issue.status == "open" and moment.passed(issue.status_since + 3600):
+        return Finding("stalled", severity="medium")
+    return None
+
+
 @rule("many_tools", settings=Off, state=Seen, fresh_start=True, aborts=True)
 def many_tools(issue, settings, moment, seen):
     if len(seen.tools) >= 3 and issue.runs:

@@ -26,6 +26,7 @@ from tests.support.processes import (
     wakewatch,
 )
 from wakewatch.core.causes import causes
+from wakewatch.health.issue import Issue
 from wakewatch.settings import Settings
 from wakewatch.testing import Story
 from wakewatch_schemas import Rejected
@@ -70,6 +71,40 @@ def test_a_rule_on_time_is_raised_once_whatever_else_happens_and_ends_by_itself(
     story.update(status="closed")
     story.wait("1d")
     assert (story.causes[1:], story.resolutions) == ([("B", "long_review")], ["closed"])
+
+
+def test_a_status_that_is_told_late_counts_from_its_own_time_as_in_a_replay(folder):
+    story = Story(plugins=["my_rules"])
+    story.wait("1m")
+    for issue in "ABC":
+        story.update(issue, status="waiting", ago="23h")
+    story.update("B", status="waiting")  # said again, which changes nothing
+    story.update("C", status="open")
+    story.update("C", status="waiting")
+    restart(story, plugins=["my_rules"])
+    story.wait("2h")
+    assert [(it.issue_id, story.minute(it)) for it in story.raised] == [("A", 61.5), ("B", 61.5)]
+
+
+def test_a_backlog_whose_old_status_has_ended_raises_nothing(folder):
+    story = Story(plugins=["my_rules"])
+    story.wait("1m")
+    story.update(status="waiting", ago="3d")
+    story.wait("5s")
+    story.update(status="closed", ago="47h")
+    story.wait("2d")
+    assert not story.raised
+
+
+@pytest.mark.parametrize("first_seen_is_stored", [True, False])
+def test_a_status_that_never_changed_has_not_lasted_for_ever(first_seen_is_stored, monkeypatch):
+    story = Story(**odd("long_open"))
+    story.wait("1m")
+    if not first_seen_is_stored:  # as in the records of format 1
+        monkeypatch.setattr("wakewatch.core.issues.Issue", lambda *ids, **_: Issue(*ids))
+    story.progress()
+    story.wait("2h")
+    assert [(it.cause, story.minute(it)) for it in story.raised] == [("long_open", 61.5)]
 
 
 def test_a_state_outlasts_a_restart_and_progress_and_counts_a_repeat_once(folder):

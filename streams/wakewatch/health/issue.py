@@ -218,6 +218,9 @@ class Issue(Stored):
     assignee: Assignee = "agent"
     wait: Wait | None = None
     status_since: float = NEVER
+    """By the clock, so that our own rules give a status that is told late its whole time."""
+    status_at: float | None = None
+    """By the event's own time, if that was earlier."""
     held_since: float | None = None
     """When a person took it."""
     tracked_changed: float = NEVER

@@ -164,6 +164,7 @@ def _set_links(issue: Issue, update: IssueUpdated, at: float) -> None:
 def _set_status(issue: Issue, update: IssueUpdated, at: float, now: float, rules: Rules) -> None:
     if update.status and update.status != issue.status:
         issue.status, issue.status_since = update.status, now
+        issue.status_at = at if at < now else None
     until = update.waiting_until.timestamp() if update.waiting_until else None
     if update.status == "waiting" or (until and issue.status in ("open", "waiting")):
         _declare_wait(issue, until, update.by, at, now, rules)

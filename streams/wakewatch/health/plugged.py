@@ -16,7 +16,7 @@ from pydantic import ValidationError
 
 from wakewatch.health.findings import Finding, Shortfall
 from wakewatch.health.issue import Issue, clipped
-from wakewatch.health.moment import Moment
+from wakewatch.health.moment import NEVER, Moment
 from wakewatch.health.rule import Rule
 from wakewatch.settings.plugins import spell_error
 from wakewatch_schemas import Event, Rejected, from_mapping
@@ -49,14 +49,22 @@ def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Sh
     own = _Own(moment)
     try:
         state = [_state(rule, issue)] if rule.state else []
-        view = _decoder(Issue).decode(_encode(issue))
-        answer = _checked(rule, rule.check(view, settings, own, *state))
+        answer = _checked(rule, rule.check(_view(issue), settings, own, *state))
         due = max(float(own.next), moment.now + _SOONEST)
     except (Exception, SystemExit) as error:
         _set_aside(rule, issue, error)
         return None
     moment.passed(due)
     return answer
+
+
+def _view(issue: Issue) -> Issue:
+    """A copy, whose `status_since` is the earliest time at which it surely had its status."""
+    view: Issue = _decoder(Issue).decode(_encode(issue))
+    # A record of format 1 has no `first_seen`.
+    known = (issue.status_at, issue.status_since, issue.first_seen, issue.last_event)
+    view.status_since = next((it for it in known if it is not None and it > NEVER), NEVER)
+    return view
 
 
 def typed(rules: list[Rule], event: Event) -> dict[str, Event]:
