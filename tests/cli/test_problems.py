@@ -105,6 +105,8 @@ def test_explain_acknowledge_and_silence_with_no_token_configured(live):
     for line in ("run timed out", "on-call: delivered", "by on-call: on it", "requeue (dry run)"):
         assert line in story
     assert "\x1b" not in story
+    assert "Latest moments" in story
+    assert "Latest moments" not in run(live, "explain", "ACM-8").stdout
     assert "ACM-8" in run(live, "explain", "outage").stdout
 
     assert "issue ACM-7, until" in run(live, "silence", "--list").stdout

@@ -72,7 +72,8 @@ def explanation(answer: Any) -> Lines:
         f"last error: {printable(issue['last_error'])}" if issue["last_error"] else "",
         indent=_INDENT,
     )
-    yield Text("\nLatest moments (UTC)", "bold")
+    if issue["timeline"]:
+        yield Text("\nLatest moments (UTC)", "bold")
     for time, kind in issue["timeline"]:
         what = _MOMENTS.get(kind, f"run {kind.replace('_', ' ')}")
         yield _stamped(datetime.fromtimestamp(time, UTC).isoformat(), what)
