@@ -83,9 +83,12 @@ def test_the_example_acts_once_on_each_escalation_across_a_restart(kafka_setting
     @contextmanager
     def example():
         command = [*EXAMPLE, "worker", "--without-web"]
-        with printed.open("a") as log, running(command, stderr=log, **options) as process:
-            yield
-        assert process.returncode == 0, printed.read_text()
+        try:
+            with printed.open("a") as log, running(command, stderr=log, **options) as process:
+                yield
+        finally:
+            print(printed.read_text())  # which pytest shows if the test fails
+        assert process.returncode == 0
 
     def lines(count):
         def said():
