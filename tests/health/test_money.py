@@ -78,3 +78,12 @@ def test_a_batch_with_one_timestamp_counts_once_when_it_is_sent_twice():
     story.tell("run.usage", run_id="r", cost_usd=1)
     story.wait("1m")
     assert story.raised[0].evidence.cost_usd == 301
+
+
+def test_an_overspend_after_which_nothing_happens_ends_an_hour_after_it_was_raised():
+    story = Story(rules={"over_budget": {"issue_usd": 20}})
+    run = story.start()
+    story.tell("run.usage", run_id=run, cost_usd=25)
+    story.finish(run)
+    story.wait("5d")
+    assert [story.minute(it) for it in story.of("escalation")] == [0.5, 60.5]

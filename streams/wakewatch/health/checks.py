@@ -25,8 +25,8 @@ class Answers(msgspec.Struct, gc=False):
 
     findings: list[Finding]
     """Every one that holds, in order. There is at least one."""
-    limit: Finding | None
-    """The first backstop that escalates."""
+    limits: list[Finding]
+    """The backstops that escalate."""
     pending: list[Pending]
 
 
@@ -63,10 +63,10 @@ class Checks:
 
     def ask(self, issue: Issue, moment: Moment) -> Answers:
         """Ask each rule in turn."""
-        answers = Answers([], None, [])
+        answers = Answers([], [], [])
         for ask, settings, rule in self._if_live[bool(issue.runs)]:
             found = ask(issue, settings, moment)
-            if found is None or (answers.limit and rule and rule.backstop):
+            if found is None:
                 continue
             if moment.unwatched and rule and rule.quiet and isinstance(found, Finding):
                 found = _in_watched_time(found, ask, issue, settings, moment)
@@ -87,7 +87,7 @@ class Checks:
             if not (rule and rule.backstop):
                 answers.findings.append(found)
             elif found.severity:
-                answers.limit = found
+                answers.limits.append(found)
         answers.findings = answers.findings or [IDLE]
         return answers
 

@@ -6,6 +6,7 @@ from wakewatch.health import tally
 from wakewatch.health.issue import Issue
 from wakewatch.health.news import on_delivery
 from wakewatch.health.policy import policy_of
+from wakewatch.health.settling import OF_LIMITS
 from wakewatch.health.signals import Ending
 from wakewatch.settings.rules import Rules
 
@@ -62,8 +63,8 @@ def _end_incident(issue: Issue, by: Literal["progress", "human"], at: float) -> 
     charge = incident.charge if incident else None
     if charge and at < (charge.newest or charge).basis:
         return  # it came late, and what has happened since is charge enough
-    issue.settling = {name: since for name, since in issue.settling.items() if name == "backstop"}
-    if incident and incident.backstop:
+    issue.settling = {name: since for name, since in issue.settling.items() if name in OF_LIMITS}
+    if incident and incident.limit:
         incident.charge = incident.cause = None
     elif incident:
         issue.incident, issue.resolution = None, by

@@ -181,12 +181,27 @@ class Incident(Stored):
     """Of the policy's latest charge. A fresh start clears it."""
     charge: Charge | None = None
     backstop: Charge | None = None
+    added_limit: Charge | None = None
+    """A plugin's backstop, which begins and ends apart from ours."""
     calm_since: float | None = None
     frozen: bool = False
-    """The settings have changed, and nothing has happened since, so it may not rise."""
+    """The settings have changed, and nothing has happened since."""
     kept: bool = False
-    """Its cause went with that change, so while it is frozen it may not end either."""
+    """Its cause went with that change, so while it is frozen it may not end."""
+    may_rise: bool = False
+    """That change made it no worse, so a rise while it is frozen is the work of time."""
     settings: int = 0
+
+    @property
+    def limit(self) -> Charge | None:
+        """The worse of its backstops."""
+        added = self.added_limit
+        return added if added and added.severity == "high" else self.backstop or added
+
+    @property
+    def capped(self) -> bool:
+        """A change of settings by itself pages nobody."""
+        return self.frozen and not self.may_rise
 
 
 class Unreported(Stored):

@@ -1,5 +1,6 @@
 """Every rule that some settings have, ours and the plugins', and what is derived from them."""
 
+from wakewatch.health.issue import Issue
 from wakewatch.health.policy import BUILT_IN
 from wakewatch.health.rule import Rule, Traits
 from wakewatch.settings import Settings
@@ -14,6 +15,7 @@ class Registry:
     def __init__(self, settings: Settings) -> None:
         self.plugged = settings.added(Rule)
         self.rules = [*BUILT_IN, *self.plugged]
+        self._incomplete = bool(settings.loaded.failures)
         self.by_cause: dict[str, Rule] = {}
         for rule in self.rules:
             for cause in (rule.name, *rule.causes):
@@ -22,3 +24,9 @@ class Registry:
     def traits(self, cause: str | None) -> Traits:
         """How that cause is treated."""
         return self.by_cause.get(cause or "", _UNLISTED)
+
+    def cannot_ask(self, issue: Issue, cause: str | None) -> bool:
+        """Whether that cause's rule has failed on the issue, or may be in a module that did."""
+        if rule := self.by_cause.get(cause or ""):
+            return rule.name in issue.set_aside
+        return cause is not None and self._incomplete

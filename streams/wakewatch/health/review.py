@@ -146,7 +146,7 @@ def _standing(issue: Issue, findings: list[Finding], registry: Registry) -> Stan
         standing.runs = [LiveRun(run.id, run.host, run.pid) for run in started]
     if incident := issue.incident:
         standing.incident_id = incident.id
-        standing.charge, standing.backstop = incident.charge, incident.backstop
+        standing.charge, standing.backstop = incident.charge, incident.limit
     if not issue.tracked:
         standing.left = "closed" if issue.status == "closed" else "handed_off"
         return standing
@@ -179,8 +179,8 @@ def _wastes(standing: Standing, answers: Answers) -> list[Waste]:
     lead = standing.runs[0].id
     return [
         Waste(it.cause or "", run_id, it.reason or "", it.severity, it.nudge, it.last, it.at_once)
-        for it in (*answers.findings, answers.limit)
-        if it and (it.severity or it.nudge) and standing.run(run_id := it.run_id or lead)
+        for it in (*answers.findings, *answers.limits)
+        if (it.severity or it.nudge) and standing.run(run_id := it.run_id or lead)
     ]
 
 

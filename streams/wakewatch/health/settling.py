@@ -4,6 +4,9 @@ from wakewatch.health.issue import Issue
 from wakewatch.health.moment import Moment
 from wakewatch.settings.rules import Rules
 
+OF_LIMITS = ("backstop", "added_limit", "within_limit")
+"""The claims that a fresh start leaves standing."""
+
 
 def settled(issue: Issue, claim: str, rules: Rules, moment: Moment) -> bool:
     """Note that the claim holds now, and give whether it has held long enough."""

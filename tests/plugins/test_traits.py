@@ -1,0 +1,155 @@
+"""How a plugin's rule fares beside ours, and through late events, outages and changed settings."""
+
+import pytest
+
+from tests.core.test_stages import restart
+from tests.plugins import counting_rules
+from wakewatch.testing import Story
+
+PLUGINS = [counting_rules.__name__]
+BUDGET = {"over_budget": {"issue_usd": 20}}
+
+
+def story_with(**rules):
+    story = Story(plugins=PLUGINS, rules=rules)
+    story.wait("1h")
+    return story
+
+
+def trip(story, name, **fields):
+    for _ in range(2):
+        story.tell(f"x.{name}", **fields)
+
+
+def spend(story, usd):
+    run = story.start()
+    story.tell("run.usage", run_id=run, cost_usd=usd)
+    story.finish(run)
+
+
+@pytest.mark.parametrize(
+    ("table", "causes"), [({}, ["limit", "over_budget"]), ({"severity": "high"}, ["limit"])]
+)
+def test_a_backstop_does_not_keep_an_overspending_run_from_being_stopped(table, causes):
+    story = story_with(**BUDGET, limit=table)
+    run = story.start()
+    trip(story, "limit")
+    story.wait("2m")
+    story.tell("run.usage", run_id=run, cost_usd=25)
+    story.wait("2m")
+    assert [it.cause for it in story.raised] == causes
+    assert story.raised[-1].severity == "high"
+    assert [(it.cause, it.run_id) for it in story.of("command.abort")] == [("over_budget", run)]
+
+
+def test_the_end_of_a_backstop_leaves_what_was_spent_on_the_meter():
+    story = story_with(**BUDGET)
+    spend(story, 15)
+    trip(story, "limit")
+    story.wait("5m")
+    story.tell("x.limit.reset")
+    story.wait("2h")
+    assert story.resolutions == ["recovered"]
+    spend(story, 15)
+    story.wait("1m")
+    assert [it.cause for it in story.raised] == ["limit", "over_budget"]
+
+
+def test_a_backstop_is_one_incident_until_it_has_not_held_for_an_hour():
+    story = story_with()
+    trip(story, "limit")
+    for pause in ("2h", "2h", "50m"):
+        story.laps(1, wake={"source": "timer"})
+        story.progress()
+        story.wait("2h")
+        story.tell("x.limit.reset")
+        story.wait("50m")
+        story.progress()
+        trip(story, "limit")
+        story.wait(pause)
+    assert (story.causes, story.resolutions) == ([("A", "limit")], [])
+    story.tell("x.limit.reset")
+    story.wait("30m")
+    story.progress()
+    story.wait("31m")
+    assert story.resolutions == ["recovered"]
+
+
+def test_our_count_starts_over_while_a_plugins_backstop_keeps_the_incident_open():
+    story = story_with(**BUDGET)
+    trip(story, "limit")
+    spend(story, 25)
+    story.wait("2h")
+    run = story.start()
+    story.tell("run.usage", run_id=run, cost_usd=1)
+    story.wait("2m")
+    assert run not in [it.run_id for it in story.of("command.abort")]
+    assert (len({it.incident_id for it in story.raised}), story.resolutions) == (1, [])
+
+
+@pytest.mark.parametrize("name", ["plain", "limit"])
+@pytest.mark.parametrize("how", ["it raises", "its module does"])
+def test_a_rule_that_cannot_be_asked_has_not_recovered_and_pages_once(name, how):
+    story = story_with()
+    trip(story, name)
+    story.wait("5m")
+    if how == "it raises":
+        story.tell(f"x.{name}.break")
+    else:
+        restart(story, plugins=["no_such_module"])
+    for _ in range(2):
+        story.wait("1m")
+        story.progress()
+        story.wait("2h")
+    if how != "it raises":
+        restart(story, plugins=PLUGINS)
+        story.progress()
+        story.wait("2h")
+    assert ([it for it in story.causes if it[0]], story.resolutions) == ([("A", name)], [])
+
+
+def test_the_incident_of_a_rule_that_cannot_be_asked_ends_with_its_issue():
+    story = story_with()
+    trip(story, "plain")
+    story.wait("5m")
+    story.tell("x.plain.break")
+    story.update(status="closed")
+    story.wait("6m")
+    assert story.resolutions == ["closed"]
+
+
+def test_the_incident_of_a_plugin_that_was_taken_away_ends_with_the_next_event():
+    story = story_with()
+    trip(story, "plain")
+    story.wait("5m")
+    restart(story)
+    story.wait("1h")
+    story.update(title="Any news?")
+    story.wait("6m")
+    assert story.resolutions == ["recovered"]
+
+
+@pytest.mark.parametrize("name", ["plain", "limit"])
+@pytest.mark.parametrize("changed_after", ["5m", "610s"], ids=["before", "as it settles"])
+def test_another_setting_does_not_stop_a_rise_that_time_brings(name, changed_after):
+    story = story_with(**{name: {"high_after": 600}})
+    trip(story, name)
+    story.wait(changed_after)
+    restart(story, plugins=PLUGINS, rules={name: {"high_after": 600}, "churn": {"runs": 7}})
+    story.wait("1h")
+    said = [(it.severity, story.minute(it)) for it in story.raised]
+    assert said == [("medium", 60.5), ("high", 70.5)]
+
+
+@pytest.mark.parametrize("name", ["plain", "limit"])
+def test_a_setting_that_would_raise_it_waits_for_an_event(name):
+    story = story_with()
+    trip(story, name)
+    story.wait("5m")
+    for runs in (7, 8):
+        restart(story, plugins=PLUGINS, rules={name: {"high_after": 1}, "churn": {"runs": runs}})
+        story.wait("20m")
+    assert [it.severity for it in story.raised] == ["medium"]
+    story.tell(f"x.{name}")
+    story.wait("1m")
+    assert [it.severity for it in story.raised] == ["medium", "high"]
