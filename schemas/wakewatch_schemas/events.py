@@ -12,6 +12,7 @@ from wakewatch_schemas.fields import AnyCase, Count, Dollars, Id, Time
 DEFAULT_FLEET = "default"
 CUSTOM = "x."
 """How the type of a `CustomEvent` starts."""
+CUSTOM_TYPE = r"^x\.[a-z0-9_.-]{1,100}$"
 
 WakeSource = Literal["human", "agent", "timer", "system"]
 WakeOutcome = Literal["accepted", "coalesced", "skipped"]
@@ -239,7 +240,7 @@ class CustomEvent(Event):
 
     topic = topics.TELEMETRY
     rank = 55
-    type: Annotated[str, Field(pattern=r"^x\.[a-z0-9_.-]{1,100}$")]
+    type: Annotated[str, Field(pattern=CUSTOM_TYPE)]
 
 
 class FleetEvent(Event):

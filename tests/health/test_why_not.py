@@ -71,3 +71,15 @@ def test_replay_tells_holds_in_their_place_and_what_is_pending_at_the_end():
     assert 0 < held.index("held: its agent is working through a queue") < held.index("ESCALATED")
     early = "\n".join(events.splitlines()[:7])
     assert "it is given 2 h" in wakewatch("replay", "-", "--explain", "B", input=early).stdout
+
+
+def test_a_count_that_falls_short_is_said_anew_as_it_ages_out():
+    story = Story()
+    for _ in range(2):
+        story.laps(1)
+        story.wait("1h")
+    said = []
+    for pause in ("21h", "1h", "1h"):
+        story.wait(pause)
+        said.append([it for it in story.why_not() if "churn" in it])
+    assert said == [[f"{runs} of the 6 runs that churn needs"] for runs in (2, 1)] + [[]]

@@ -153,3 +153,50 @@ def test_a_setting_that_would_raise_it_waits_for_an_event(name):
     story.tell(f"x.{name}")
     story.wait("1m")
     assert [it.severity for it in story.raised] == ["medium", "high"]
+
+
+def test_late_progress_forgives_nothing_that_came_after_it():
+    story = story_with()
+    trip(story, "fresh")
+    story.wait("1m")
+    story.progress(ago="5m")
+    restart(story, plugins=PLUGINS)
+    story.wait("20m")
+    assert (story.causes, story.resolutions) == ([("A", "fresh")], [])
+    story.progress()
+    story.wait("1s")
+    assert story.resolutions == ["progress"]
+
+
+def test_late_events_that_progress_has_forgiven_do_not_count():
+    story = story_with()
+    story.progress()
+    trip(story, "fresh", ago="90s")
+    trip(story, "plain", ago="90s")
+    story.wait("2m")
+    story.tell("x.plain.reset")
+    story.wait("10m")
+    assert (story.causes, story.resolutions) == ([("A", "plain")], ["recovered"])
+
+
+def test_late_progress_amid_what_was_counted_clears_it_all():
+    story = story_with()
+    story.tell("x.fresh", ago="10m")
+    story.tell("x.fresh")
+    story.progress(ago="5m")
+    story.wait("2m")
+    assert not story.raised
+
+
+def test_an_outage_forgives_a_symptom_of_its_time_and_none_that_begins_later():
+    story = story_with(symptom={"severity": "high"})
+    story.fail(2, "ABCD")
+    story.wait("5m")
+    trip(story, "symptom", issue="B")
+    story.wait("5m")
+    story.laps(1, "ABCD")
+    story.wait("3h")
+    trip(story, "symptom")
+    story.wait("2m")
+    assert story.alarms[1:] == [("A", "symptom", "high", "hand_off")]
+    assert story.why_not("B")[0].startswith("held: an incident of the fleet that has ended")

@@ -73,8 +73,9 @@ def test_a_failure_leaves_every_other_issue_as_replay_has_it(where):
     for topic in (topics.HEALTH, topics.VERDICTS, topics.ESCALATIONS, topics.AUDIT):
         expected = [it.to_json() for it in outputs_of(events, SETTINGS, until) if it.topic == topic]
         assert [it.value for it in said[topic] if b'"apart"' not in it.value] == expected
-    (letter,) = said[topics.DEAD_LETTERS]
-    assert DeadLetter.from_headers(letter.headers).cause == "internal_error"
+    causes = [DeadLetter.from_headers(it.headers).cause for it in said[topics.DEAD_LETTERS]]
+    # An overspend is reported as it begins, and as it ends.
+    assert causes == ["internal_error"] * (2 if where == "signal" else 1)
     assert bool(BLIND_SPOTS.current()) == (where in ("timer", "signal", "fleet timer"))
 
 

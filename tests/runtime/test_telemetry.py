@@ -11,7 +11,8 @@ from wakewatch.health import plugged
 from wakewatch.health.issue import Issue
 from wakewatch.health.rule import rule
 from wakewatch.runtime.telemetry import decode_quickly
-from wakewatch_schemas import Event, decode
+from wakewatch.testing import Story
+from wakewatch_schemas import Event, ToolCall, decode
 from wakewatch_schemas.decoding import MAX_BYTES, Rejected
 
 ISSUE = {"id": "e", "time": "2026-03-02T09:15:00.5Z", "issue_id": "i"}
@@ -83,7 +84,7 @@ def test_a_plugin_is_given_the_model_and_not_its_stand_in():
     raw, seen = json.dumps(PLAIN[-2]).encode(), []
     counter = rule("counter", state=dict)(lambda *_: None)
     counter.on("agent.wakeup")(lambda _, event: seen.append(event))
-    plugged.fold(counter, Issue("default", "i"), decode_quickly(raw)[0])
+    plugged.fold(counter, Issue("default", "i"), *decode_quickly(raw))
     assert seen == [decode(raw)]
 
 
@@ -100,3 +101,17 @@ def test_a_plugin_is_given_the_model_and_not_its_stand_in():
 def test_odd_records_are_read_alike(more):
     assert_read_alike(f"{json.dumps(PLAIN[1])[:-1]}, {more}}}".encode())
     assert_read_alike(f"{{{more}, {json.dumps(PLAIN[1])[1:]}".encode())
+
+
+def test_a_plugins_rule_follows_stand_ins_from_its_last_fresh_start():
+    story = Story(plugins=["tests.plugins.odd_rules"], rules={"many_tools": {"enabled": True}})
+    story.start()
+    story.wait("1m")
+    story.progress()
+    for number, tool in enumerate("abcd"):
+        assert not story.raised
+        time = story.now - timedelta(seconds=30 * (number == 0))
+        call = ToolCall(id=tool, time=time, issue_id="A", run_id="r1", tool=tool)
+        story.watchdog.issues.apply(*decode_quickly(call.to_json()))
+        story.wait("1m")
+    assert story.causes == [("A", "many_tools")]

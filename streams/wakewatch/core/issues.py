@@ -204,7 +204,7 @@ class IssueStage:
         if issue.state is None and issue.due == math.inf:  # it has never been judged
             matters = True
         if checks.following:
-            checks.follow(issue, seen)
+            checks.follow(issue, seen, at)
         for stirred, settings in checks.stirred[kind]:
             matters = matters or stirred(issue, settings)
         is_first = issue.heard & signs != signs and heard.note(issue, seen)
@@ -296,7 +296,7 @@ class IssueStage:
         if issue.states and issue.fresh_at != fresh_at:
             checks.start_afresh(issue)
         if checks.following:
-            checks.follow(issue, event, as_read)
+            checks.follow(issue, event, at, as_read)
         if judged:
             self._outputs.append(judged)
         self._review(key, issue, self._checks_of(issue), event.id)

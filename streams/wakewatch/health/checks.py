@@ -64,6 +64,8 @@ class Checks:
     def ask(self, issue: Issue, moment: Moment) -> Answers:
         """Ask each rule in turn."""
         answers = Answers([], [], [])
+        if found_since := issue.found_since:
+            issue.found_since = {}
         for ask, settings, rule in self._if_live[bool(issue.runs)]:
             found = ask(issue, settings, moment)
             if found is None:
@@ -80,6 +82,8 @@ class Checks:
                     answers.pending.append(Pending(rule.name, reason))
                 continue
             if rule:
+                if rule in self.registry.plugged:
+                    plugged.date(found, rule, issue, found_since.get(rule.name, moment.now))
                 _apply_settings(found, rule, settings)
                 if not found.severity:
                     reason = f"{rule.name}: {found.why_not}"
@@ -91,15 +95,18 @@ class Checks:
         answers.findings = answers.findings or [IDLE]
         return answers
 
-    def follow(self, issue: Issue, event: Event, as_read: Mapping[str, Event] = {}) -> None:
+    def follow(
+        self, issue: Issue, event: Event, at: float, as_read: Mapping[str, Event] = {}
+    ) -> None:
         """Fold the event into the state of each rule that follows its type."""
         for rule in self.following.get(event.type, ()):
-            plugged.fold(rule, issue, as_read.get(rule.name, event))
+            plugged.fold(rule, issue, as_read.get(rule.name, event), at)
 
     def start_afresh(self, issue: Issue) -> None:
         """Clear the state of each rule that counts from the last fresh start."""
-        for name in [it for it in issue.states if self.registry.traits(it).fresh_start]:
-            del issue.states[name]
+        for rule in self.registry.plugged:
+            if rule.fresh_start:
+                plugged.start_afresh(rule, issue)
 
     def _bind(self, rule: Rule, ask: _Ask, stirred: Callable[[Issue, Any], object]) -> None:
         settings: Any = getattr(self.rules, rule.name, None) or rule.settings()

@@ -42,8 +42,8 @@ class Finding:
 class Shortfall(NamedTuple):
     """A count that has yet to reach a rule's threshold: 4 of 6 "runs"."""
 
-    have: int
-    need: int
+    have: float
+    need: float
     of: str
 
 

@@ -142,6 +142,11 @@ class Counts(Stored):
             if counted and counted[0] <= through:
                 tally.drop(counted, through)
 
+    @property
+    def oldest(self) -> float:
+        """The time of what will age out first."""
+        return min((counted[0] for counted in astuple(self) if counted), default=math.inf)
+
 
 class Meter(Stored):
     """The backstop's counts, which no fresh start clears."""
@@ -280,6 +285,10 @@ class Issue(Stored):
 
     states: dict[str, bytes] = {}
     """Of the plugins' rules, by name."""
+    followed_since: dict[str, float] = {}
+    """The time of the earliest event in each of those that a fresh start clears."""
+    found_since: dict[str, float] = {}
+    """Since when each plugin's rule that holds has held."""
     set_aside: dict[str, str] = {}
     """The plugins' rules that have failed on this issue, and how."""
 

@@ -18,6 +18,7 @@ from wakewatch.health.findings import Finding, Shortfall
 from wakewatch.health.issue import Issue, clipped
 from wakewatch.health.moment import NEVER, Moment
 from wakewatch.health.rule import Rule
+from wakewatch.health.signals import Counted
 from wakewatch.settings.plugins import spell_error
 from wakewatch_schemas import Event, Rejected, from_mapping
 from wakewatch_schemas.decoding import explain
@@ -42,6 +43,16 @@ class _Own(Moment):
         return super().passed(time) and self._given.passed(float(time))
 
 
+class _View(Issue):
+    """A plugin's copy of the issue."""
+
+    counts_matter: bool = False
+
+    def counted(self) -> Counted:
+        self.counts_matter = True
+        return super().counted()
+
+
 def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Shortfall | None:
     """The rule's answer, checked."""
     if rule.name in issue.set_aside:
@@ -49,8 +60,10 @@ def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Sh
     own = _Own(moment)
     try:
         state = [_state(rule, issue)] if rule.state else []
-        answer = _checked(rule, rule.check(_view(issue), settings, own, *state))
-        due = max(float(own.next), moment.now + _SOONEST)
+        view = _view(issue)
+        answer = _checked(rule, rule.check(view, settings, own, *state))
+        ages = issue.counts.oldest + moment.rules.window if view.counts_matter else math.inf
+        due = max(min(float(own.next), ages), moment.now + _SOONEST)
     except (Exception, SystemExit) as error:
         _set_aside(rule, issue, error)
         return None
@@ -58,9 +71,18 @@ def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Sh
     return answer
 
 
-def _view(issue: Issue) -> Issue:
-    """A copy, whose `status_since` is the earliest time at which it surely had its status."""
-    view: Issue = _decoder(Issue).decode(_encode(issue))
+def date(finding: Finding, rule: Rule, issue: Issue, since: float) -> None:
+    """Note since when the rule has held. Unless it says otherwise, that is what it rests on."""
+    issue.found_since[rule.name] = since
+    if finding.basis == NEVER:
+        finding.basis = issue.last_event if rule.quiet else since
+    if finding.high_basis == NEVER:
+        finding.high_basis = finding.basis
+
+
+def _view(issue: Issue) -> _View:
+    """Its `status_since` is the earliest time at which it surely had its status."""
+    view: _View = _decoder(_View).decode(_encode(issue))
     # A record of format 1 has no `first_seen`.
     known = (issue.status_at, issue.status_since, issue.first_seen, issue.last_event)
     view.status_since = next((it for it in known if it is not None and it > NEVER), NEVER)
@@ -69,7 +91,7 @@ def _view(issue: Issue) -> Issue:
 
 def typed(rules: list[Rule], event: Event) -> dict[str, Event]:
     """A custom event as each rule's own model. Raises `Rejected` if none can read it."""
-    models = {it.name: it.folds[event.type][0] for it in rules if event.type in it.folds}
+    models = {it.name: it.models.get(event.type) for it in rules if event.type in it.folds}
     if not models:
         raise Rejected("unknown_type", f"no plugin's rule reads {clipped(event.type, 80)!r}")
     try:
@@ -90,13 +112,15 @@ def _own_copy(event: Event | msgspec.Struct) -> Any:
     return from_mapping(msgspec.to_builtins(event))
 
 
-def fold(rule: Rule, issue: Issue, event: Event) -> None:
-    """Let the rule take the event into its state."""
-    if rule.name in issue.set_aside:
+def fold(rule: Rule, issue: Issue, event: Event, at: float) -> None:
+    """Let the rule take the event into its state, unless a fresh start has forgiven it."""
+    if rule.name in issue.set_aside or (rule.fresh_start and at < issue.fresh_at):
         return
     try:
         state = _state(rule, issue)
-        rule.folds[event.type][1](state, _own_copy(event))
+        for follow in rule.folds[event.type]:
+            returned = follow(state, _own_copy(event))
+            state = returned if type(returned) is rule.state else state
         stored = _encode(state)
         _decoder(rule.state).decode(stored)
         if len(stored) > MAX_STATE_BYTES:
@@ -104,7 +128,20 @@ def fold(rule: Rule, issue: Issue, event: Event) -> None:
     except (Exception, SystemExit) as error:
         _set_aside(rule, issue, error)
     else:
+        if rule.fresh_start:
+            since = issue.followed_since.get(rule.name, NEVER) if rule.name in issue.states else at
+            issue.followed_since[rule.name] = min(since, at)
         issue.states[rule.name] = stored
+
+
+def start_afresh(rule: Rule, issue: Issue) -> None:
+    """Clear the state, unless the fresh start came late, and all that is in it came after.
+
+    A state cannot be split, and clearing too much of it can only quieten an alarm.
+    """
+    if issue.followed_since.get(rule.name, NEVER) <= issue.fresh_at:
+        issue.states.pop(rule.name, None)
+        issue.followed_since.pop(rule.name, None)
 
 
 def _state(rule: Rule, issue: Issue) -> Any:
@@ -123,7 +160,7 @@ def _decoder(kind: type) -> "msgspec.msgpack.Decoder[Any]":
 
 def _checked(rule: Rule, answer: object) -> Finding | Shortfall | None:
     if answer is None or isinstance(answer, Shortfall):
-        return answer and Shortfall(int(answer[0]), int(answer[1]), _text(answer[2]))
+        return answer and Shortfall(_number(answer[0]), _number(answer[1]), _text(answer[2]))
     if not isinstance(answer, Finding):
         raise TypeError(f"a rule returns a Finding, a Shortfall or None, not {type(answer)}")
     finding = msgspec.convert(asdict(answer), Finding)
@@ -140,6 +177,11 @@ def _checked(rule: Rule, answer: object) -> Finding | Shortfall | None:
     finding.nudge = finding.nudge and _text(finding.nudge)
     finding.run_id = finding.run_id and _text(finding.run_id)
     return finding
+
+
+def _number(given: float) -> float:
+    rounded = round(float(given), 2)
+    return int(rounded) if rounded == int(rounded) else rounded
 
 
 def _text(text: object) -> str:

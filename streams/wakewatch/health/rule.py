@@ -4,10 +4,11 @@ Whatever else must know about a rule asks this object, for ours as for a plugin'
 """
 
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from wakewatch.health.findings import Finding, Shortfall
 from wakewatch.health.issue import Issue
@@ -16,9 +17,14 @@ from wakewatch.health.signals import TroubleKind
 from wakewatch.settings.fleet_rules import RuleSettings
 from wakewatch.settings.plugins import Extension
 from wakewatch.settings.rules import Rules
-from wakewatch_schemas.events import INPUT_TYPES, CustomEvent
+from wakewatch_schemas.events import CUSTOM_TYPE, INPUT_TYPES, CustomEvent
 
-_F = TypeVar("_F", bound=Callable[[Any, Any], None])
+_Fold = Callable[[Any, Any], object]
+_F = TypeVar("_F", bound=_Fold)
+_CHOICES = {
+    "live": (None, True, False),
+    "trouble": (None, *get_args(TroubleKind), "silent", "unmoved"),
+}
 
 
 class Sign(Enum):
@@ -80,14 +86,21 @@ class Rule(Extension, Traits):
     """A dataclass that is kept for each issue, changed by `on`, and given to the check."""
     version: int = 1
     """Raise it with a change of logic, and stored issues are judged again."""
-    folds: dict[str, tuple[type[CustomEvent] | None, Callable[[Any, Any], None]]] = field(
-        default_factory=dict
-    )
+    folds: dict[str, list[_Fold]] = field(default_factory=dict)
+    models: dict[str, type[CustomEvent]] = field(default_factory=dict)
+    """Both are by the type of event, and are filled by `on`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not issubclass(self.settings, RuleSettings):
             raise TypeError(f"the settings of {self.name} should be a subclass of RuleSettings")
+        for name, kind in (("needs", Sign), ("causes", str)):
+            given = getattr(self, name)
+            if isinstance(given, kind) or not all(isinstance(it, kind) for it in given):
+                raise TypeError(f"`{name}` of {self.name} should be a list of {kind.__name__}")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"`{name}` of {self.name} should be one of {choices}")
 
     def __call__(self, issue: Issue, rules: Rules, moment: Moment) -> Finding | None:
         """Ask the check alone, under those rules."""
@@ -108,17 +121,21 @@ class Rule(Extension, Traits):
     def on(self, event: str | type[CustomEvent]) -> Callable[[_F], _F]:
         """Call the function with the rule's state and each event of that type, once.
 
-        A subclass of `CustomEvent` has its fields checked, and one that fails is a dead letter.
+        It changes the state, or returns a new one. A subclass of `CustomEvent` has its fields
+        checked, and one that fails is a dead letter.
         """
-        model = None if isinstance(event, str) else event
-        name = event if isinstance(event, str) else event.model_fields["type"].default
+        name = str(event if isinstance(event, str) else event.model_fields["type"].default).lower()
         if self.state is None:
             raise TypeError(f"{self.name} needs a `state` to follow events in")
-        if not (str(name).startswith("x.") or name in _FOLLOWABLE):
+        if not (re.match(CUSTOM_TYPE, name) or name in _FOLLOWABLE):
             raise ValueError(f"a rule can follow x.NAME or {', '.join(_FOLLOWABLE)}; not {name}")
+        if not isinstance(event, str) and self.models.setdefault(name, event) is not event:
+            raise ValueError(f"{self.name} already reads {name} as {self.models[name].__name__}")
 
         def register(fold: _F) -> _F:
-            self.folds[name] = model, fold
+            if inspect.iscoroutinefunction(fold):
+                raise TypeError(f"{self.name} should follow {name} with a plain function")
+            self.folds.setdefault(name, []).append(fold)
             return fold
 
         return register

@@ -23,7 +23,7 @@ _COUNTED: dict[str, Any] = {"fresh_start": True, "symptom": True, "version": 2}
     settings=RecoveryLoopRule,
     needs=[Sign.WAKES, Sign.PROGRESS],
     ages_out=True,
-    **_COUNTED,
+    **_COUNTED | {"version": 3},
 )
 def recovery_loop(
     issue: Issue, settings: RecoveryLoopRule, moment: Moment
@@ -33,7 +33,7 @@ def recovery_loop(
         return None
     wakes = tally.count(futile)
     if (basis := _reached(futile, settings.wakes, moment)) is None:
-        return Shortfall(wakes, settings.wakes, "futile recovery wakes")
+        return _short(futile, settings.wakes, "futile recovery wakes", moment)
     reason = (
         f"The platform has woken the agent {plural(wakes, 'time')} to retry this issue, and "
         "nothing was delivered; unblock it, or close it if the work is done."
@@ -75,7 +75,7 @@ def crash_loop(issue: Issue, settings: CrashLoopRule, moment: Moment) -> Finding
     settings=ChurnRule,
     needs=[Sign.WAKES, Sign.RUNS, Sign.PROGRESS],
     ages_out=True,
-    **_COUNTED | {"version": 3},
+    **_COUNTED | {"version": 4},
 )
 def churn(issue: Issue, settings: ChurnRule, moment: Moment) -> Finding | Shortfall | None:
     """{runs} runs that no person, timer or end of a wait asked for have brought no news and
@@ -93,7 +93,7 @@ def churn(issue: Issue, settings: ChurnRule, moment: Moment) -> Finding | Shortf
     elif basis is None and (basis := _patience_ran_out(unasked, settings, moment)):
         runs, lacking = tally.count(unasked), "and found new things, but delivered nothing"
     if basis is None:
-        return Shortfall(runs, settings.runs, "runs")
+        return _short(idle, settings.runs, "runs", moment)
     reason = (
         f"{plural(runs, 'run')} that no person or timer asked for finished {lacking}; "
         "find what keeps waking the agent."
@@ -170,6 +170,13 @@ def _once_it_lasts(finding: Finding, counted: Tally, issue: Issue, moment: Momen
 
 def _counts_yet(basis: float, moment: Moment) -> bool:
     return not moment.passed(basis + moment.rules.window)
+
+
+def _short(counted: Tally, threshold: int, of: str, moment: Moment) -> Shortfall:
+    """How far the count has got, which is said anew as each part of it ages out."""
+    while counted and not _counts_yet(counted[0], moment):
+        counted = counted[2:]
+    return Shortfall(tally.count(counted), threshold, of)
 
 
 def _reached(counted: Tally, threshold: int, moment: Moment) -> float | None:
