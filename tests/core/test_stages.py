@@ -176,6 +176,30 @@ def test_incidents_still_end_in_their_time_after_a_change_of_settings():
     assert story.resolutions == ["closed", "recovered", "expired"]
 
 
+def test_a_change_of_settings_does_not_keep_an_incident_whose_cause_had_gone():
+    story = Story()
+    story.update(due_every_seconds=600)
+    story.wait("2h")
+    story.laps(1, wake={"source": "timer"})
+    story.wait("2m")
+    restart(story, rules={"churn": {"runs": 7}})
+    story.wait("3h")
+    assert (story.causes, story.resolutions) == ([("A", "missed_schedule")] * 2, ["recovered"])
+
+
+def test_a_change_of_settings_hands_off_a_backstops_incident_only_at_the_next_event():
+    story = Story()
+    story.laps(4, lasting="3m")
+    story.tell("run.usage", run_id="r", cost_usd=200)
+    story.wait("5m")
+    restart(story, rules={"churn": {"runs": 3}})
+    story.wait("10m")
+    assert story.alarms == [("A", "over_budget", "high", "notify")]
+    story.wake()
+    story.wait("1m")
+    assert story.alarms[1:] == [("A", "churn", "high", "hand_off")]
+
+
 def test_a_release_that_changes_a_default_or_a_rule_has_stored_issues_judged_again(monkeypatch):
     before = fingerprint(Settings())
     hasty = create_model("Rules", __base__=Rules, settle=(float, 1.0))

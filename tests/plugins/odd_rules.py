@@ -75,6 +75,7 @@ MISBEHAVIOUR = {
     "bad state": lambda issue, moment: Finding("working"),
     "bad severity": lambda issue, moment: Finding("zombie", severity="urgent"),
     "reason as cause": lambda issue, moment: Finding("zombie", "It is stuck."),
+    "a cause of ours": lambda issue, moment: Finding("zombie", "rate_limited"),
     "bad time": lambda issue, moment: Finding("zombie", why_not="soon", due=1e30),
     "spoils the issue": _spoil,
     "never rests": _never_rest,
@@ -93,6 +94,13 @@ def unheard(issue, settings, moment):
     return None
 
 
-@rule("unruly", settings=Off)
+@rule("in_review", settings=Off, quiet=True)
+def in_review(issue, settings, moment):
+    if issue.status == "waiting" and moment.passed(issue.status_since + 3 * 3600):
+        return Finding("stalled", severity="medium")
+    return None
+
+
+@rule("unruly", settings=Off, causes=["rate_limited"])
 def unruly(issue, settings, moment):
     return MISBEHAVIOUR[settings.how](issue, moment) if settings.how else None

@@ -293,8 +293,8 @@ class IssueStage:
             judged = endings.on_triaged(issue, event, now, self._triage)
         elif not as_read:
             _FACTS[event.type](issue, event, at, now, rules)
-        if issue.states and issue.fresh_at != fresh_at:
-            checks.start_afresh(issue)
+        if (issue.states or issue.bases) and issue.fresh_at != fresh_at:
+            checks.start_afresh(issue, issue.fresh_at)
         if checks.following:
             checks.follow(issue, event, at, as_read)
         if judged:
@@ -304,9 +304,7 @@ class IssueStage:
     def _review(self, key: bytes, issue: Issue, checks: Checks, event_id: str | None) -> None:
         new_settings, issue.settings = issue.settings != self._fingerprint, self._fingerprint
         if new_settings:
-            issue.set_aside = {}
-            if checks.policy.forgives:  # the policy before may not have
-                issue.counts.drop(math.nextafter(issue.fresh_at, NEVER))
+            checks.take_over(issue)
         if issue.incident and (event_id or new_settings):
             issue.incident.frozen = event_id is None
         pending = issue.pending

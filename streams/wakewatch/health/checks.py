@@ -1,8 +1,10 @@
 """A policy's rules, bound to the settings in force for one fleet and agent."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -28,6 +30,8 @@ class Answers(msgspec.Struct, gc=False):
     limits: list[Finding]
     """The backstops that escalate."""
     pending: list[Pending]
+    unasked: list[str] = []
+    """The plugins' rules that escalated, and that have had no chance to say otherwise."""
 
 
 class Checks:
@@ -45,8 +49,8 @@ class Checks:
         self.following: dict[str, list[Rule]] = {}
         """For each type of event, the rules that fold it into their state."""
         for check in self.policy.checks:
-            for added in registry.plugged if check is working else ():
-                self._bind(added, partial(plugged.ask, added), _always)
+            for rule in registry.plugged if check is working else ():
+                self._bind(rule, partial(plugged.ask, rule), _always)
             if isinstance(check, Rule):
                 self._bind(check, check.check, check.stirred or _always)
             else:
@@ -55,6 +59,11 @@ class Checks:
             live: [it for it in self._asked if it[2] is None or it[2].live in (None, live)]
             for live in (False, True)
         }
+        self._at_rest = {rule.name for rule, _ in self.active if rule.live is False}
+        added = [
+            (it.name, it.version, table) for it, table in self.active if it in registry.plugged
+        ]
+        self._plugins = crc32(repr(added).encode(), registry.checksum)
 
     @property
     def active(self) -> list[tuple[Rule, Any]]:
@@ -64,8 +73,8 @@ class Checks:
     def ask(self, issue: Issue, moment: Moment) -> Answers:
         """Ask each rule in turn."""
         answers = Answers([], [], [])
-        if found_since := issue.found_since:
-            issue.found_since = {}
+        if bases := issue.bases:
+            issue.bases = {}
         for ask, settings, rule in self._if_live[bool(issue.runs)]:
             found = ask(issue, settings, moment)
             if found is None:
@@ -82,17 +91,23 @@ class Checks:
                     answers.pending.append(Pending(rule.name, reason))
                 continue
             if rule:
-                if rule in self.registry.plugged:
-                    plugged.date(found, rule, issue, found_since.get(rule.name, moment.now))
                 _apply_settings(found, rule, settings)
                 if not found.severity:
                     reason = f"{rule.name}: {found.why_not}"
                     answers.pending.append(Pending(rule.name, reason, found.due))
+                elif rule in self.registry.plugged:
+                    plugged.date(found, rule, issue, bases.get(rule.name), moment.now)
             if not (rule and rule.backstop):
                 answers.findings.append(found)
             elif found.severity:
                 answers.limits.append(found)
         answers.findings = answers.findings or [IDLE]
+        for name, basis in bases.items():
+            if self.registry.cannot_ask(issue, name) or (issue.runs and name in self._at_rest):
+                issue.bases[name] = basis
+                answers.unasked.append(name)
+        if issue.set_aside:
+            issue.plugins = self._plugins
         return answers
 
     def follow(
@@ -102,11 +117,20 @@ class Checks:
         for rule in self.following.get(event.type, ()):
             plugged.fold(rule, issue, as_read.get(rule.name, event), at)
 
-    def start_afresh(self, issue: Issue) -> None:
+    def start_afresh(self, issue: Issue, through: float) -> None:
         """Clear the state of each rule that counts from the last fresh start."""
         for rule in self.registry.plugged:
             if rule.fresh_start:
-                plugged.start_afresh(rule, issue)
+                plugged.start_afresh(rule, issue, through)
+
+    def take_over(self, issue: Issue) -> None:
+        """Ready an issue that was judged under other settings, which may have forgiven less."""
+        if issue.plugins != self._plugins:
+            issue.set_aside = {}
+        if self.policy.forgives:
+            before = math.nextafter(issue.fresh_at, NEVER)
+            issue.counts.drop(before)
+            self.start_afresh(issue, before)
 
     def _bind(self, rule: Rule, ask: _Ask, stirred: Callable[[Issue, Any], object]) -> None:
         settings: Any = getattr(self.rules, rule.name, None) or rule.settings()

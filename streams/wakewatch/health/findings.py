@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wakewatch.health.issue import Issue, clipped
 from wakewatch.health.moment import NEVER, Moment
-from wakewatch.health.signals import Failure
+from wakewatch.health.signals import Charge, Failure
 from wakewatch.settings.rules import Rules
 from wakewatch_schemas.outputs import Action, Severity, State
 
@@ -37,6 +37,12 @@ class Finding:
     """When the run last did what the rule objects to. If given, only doing it again is going on."""
     at_once: bool = False
     """A limit that the user has set is passed, so the run is stopped with no nudge or settling."""
+
+    def charge(self, basis: float, severity: Severity | None = None) -> Charge:
+        """What the fleet stage is told of a finding that escalates."""
+        severity = severity or self.severity or "medium"
+        told = (self.cause or "", severity, self.reason or "", basis, self.run_id, self.high_basis)
+        return Charge(*told, action=self.action)
 
 
 class Shortfall(NamedTuple):

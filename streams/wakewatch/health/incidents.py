@@ -1,26 +1,25 @@
 """An issue's incident: opened by a charge that has settled, and ended once.
 
-| it has              | it ends                                                                |
-|---------------------|------------------------------------------------------------------------|
-| a policy's charge   | at a fresh start, or once the charge has been gone a while with no run |
-| our backstop's      | after a long time with no spend and no run; the count then starts over |
-| a plugin's backstop | once that has not held for as long, since its count does not           |
-| several             | when all have ended                                                    |
+| it has            | it ends                                                                |
+|-------------------|------------------------------------------------------------------------|
+| a policy's charge | at a fresh start, or once the charge has been gone a while with no run |
+| a backstop's      | as `limits` says                                                       |
+| both              | when both have ended                                                   |
 
 A cause whose rule cannot be asked has not gone. Whether and when a person hears of an incident is
 for the fleet stage to say.
 """
 
+from wakewatch.health import limits
 from wakewatch.health.checks import Answers
 from wakewatch.health.findings import Finding
-from wakewatch.health.issue import Incident, Issue, Lull, Meter
-from wakewatch.health.moment import Moment, derived_id
+from wakewatch.health.issue import Incident, Issue, Lull
+from wakewatch.health.moment import Moment
 from wakewatch.health.registry import Registry
 from wakewatch.health.rule import Traits
 from wakewatch.health.settling import settled, withdraw
 from wakewatch.health.signals import Charge
-from wakewatch.settings.rules import Rules
-from wakewatch_schemas.outputs import Resolution, Severity
+from wakewatch_schemas.outputs import Resolution
 
 _AWAY_TIMES = 3
 
@@ -28,25 +27,23 @@ _AWAY_TIMES = 3
 def review_incident(issue: Issue, answers: Answers, registry: Registry, moment: Moment) -> None:
     """Bring the incident in line with the policy's findings and the backstop's."""
     escalating = [finding for finding in answers.findings if finding.severity]
-    limits, rules, incident = answers.limits, moment.rules, issue.incident
-    if not (escalating or limits or incident or issue.settling or issue.lasting):
+    if not (escalating or answers.limits or issue.incident or issue.settling or issue.lasting):
         return
-    causes = [it.cause for it in escalating]
-    if unknown := incident is not None and registry.cannot_ask(issue, incident.cause):
-        causes.append(incident.cause)
-    issue.lasting = not all(registry.traits(it).fresh_start for it in causes)
-    added = [it for it in limits if registry.traits(it.cause) in registry.plugged]
-    ours = [it for it in limits if it not in added]
-    if incident and incident.settings != issue.settings:
-        incident.settings, incident.kept = issue.settings, not escalating
-        incident.may_rise = not (
-            _is_worse(issue, "high", incident.charge, _worst(escalating))
-            or _is_worse(issue, "backstop", incident.backstop, _worst(ours))
-            or _is_worse(issue, "added_limit", incident.added_limit, _worst(added))
-        )
-    _review_charge(issue, escalating, rules, moment)
-    _review_backstop(issue, _worst(ours), moment)
-    _review_added_limit(issue, _worst(added), registry, moment)
+    causes = [*(it.cause for it in escalating), *answers.unasked]
+    issue.lasting = not all(it.fresh_start or it.backstop for it in map(registry.traits, causes))
+    unknown = any(registry.cannot_ask(issue, it) for it in answers.unasked)
+    added = [it for it in answers.limits if registry.traits(it.cause) in registry.plugged]
+    ours = [it for it in answers.limits if it not in added]
+    if incident := issue.incident:
+        if not incident.frozen:
+            incident.kept, incident.muted = False, []
+        elif incident.settings != issue.settings:
+            incident.kept = not escalating and bool(incident.charge or incident.kept)
+            incident.muted = _brought_about(issue, incident, escalating, ours, added)
+        incident.settings = issue.settings
+    _review_charge(issue, escalating, registry, moment)
+    limits.review_ours(issue, ours, moment)
+    limits.review_added(issue, added, unknown, moment)
     if incident := issue.incident:
         cause = registry.traits(incident.cause)
         gone = incident.cause is None or (
@@ -57,32 +54,51 @@ def review_incident(issue: Issue, answers: Answers, registry: Registry, moment: 
             issue.incident, issue.resolution = None, _resolution(issue, cause)
 
 
+def _brought_about(
+    issue: Issue,
+    incident: Incident,
+    escalating: list[Finding],
+    ours: list[Finding],
+    added: list[Finding],
+) -> list[str]:
+    """The claims that hold under new settings, and had not begun to under the old."""
+    standing, worst = incident.charge, _worst(escalating) if issue.tracked else None
+    if standing is None and "charge" in issue.settling:
+        worst = None
+    was_high, handed_off = _grade(standing)
+    is_high, hands_off = _grade(worst)
+    holds = {
+        "high": is_high and not was_high,
+        "hand_off": hands_off and not handed_off,
+        "backstop": limits.risen(incident.backstop, ours, 0.0),
+        "added_limit": limits.risen(incident.added_limit, added, 0.0),
+        "within_limit": incident.added_limit and not added,
+    }
+    return [claim for claim, it in holds.items() if it and claim not in issue.settling]
+
+
+def _grade(it: Finding | Charge | None) -> tuple[bool, bool]:
+    """Whether a policy's finding or charge is high, and whether it hands off."""
+    return (it.severity == "high", it.action != "notify") if it else (False, False)
+
+
 def _worst(findings: list[Finding]) -> Finding | None:
-    return max(
-        findings, key=lambda it: (it.severity == "high", it.action != "notify"), default=None
-    )
+    return max(findings, key=_grade, default=None)
 
 
-def _is_worse(issue: Issue, claim: str, standing: Charge | None, found: Finding | None) -> bool:
-    """Whether the finding goes beyond what stands, and had not begun to already."""
-    if found is None or claim in issue.settling:
-        return False
-    if standing is None or found.action != standing.action:
-        return True
-    return found.severity == "high" and standing.severity != "high"
-
-
-def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment: Moment) -> None:
-    incident = issue.incident
+def _review_charge(
+    issue: Issue, escalating: list[Finding], registry: Registry, moment: Moment
+) -> None:
+    incident, rules = issue.incident, moment.rules
     standing = incident.charge if incident else None
     if not escalating:
-        withdraw(issue, "charge", "high")
+        withdraw(issue, "charge", "high", "apart")
     if not (issue.tracked and (worst := _worst(escalating))):
         if incident:
             incident.charge = None
         return
-    was_high = standing is not None and standing.severity == "high"
-    high = worst.severity == "high" and (was_high or not (incident and incident.capped))
+    was_high, _ = _grade(standing)
+    high = worst.severity == "high" and (was_high or not issue.awaits_event("high"))
     if standing is None:
         # Settling goes on while the issue is closed, or a loop that closes it each lap never would.
         issue.settling.setdefault("charge", moment.now)
@@ -94,53 +110,33 @@ def _review_charge(issue: Issue, escalating: list[Finding], rules: Rules, moment
         withdraw(issue, "high")
     else:
         high = settled(issue, "high", rules, moment)
-    incident = _opened(issue, moment)
+    incident = issue.opened(moment.now)
     incident.cause, incident.calm_since = worst.cause, None
-    incident.charge = _charge(worst, "high" if high else "medium", worst.basis)
-    if standing and incident.capped:
-        incident.charge.action = standing.action
+    incident.charge = worst.charge(worst.basis, "high" if high else "medium")
+    if issue.awaits_event("hand_off"):
+        incident.charge.action = "notify"
     if (newest := max(escalating, key=lambda finding: finding.basis)).basis > worst.basis:
-        incident.charge.newest = _charge(newest, "medium", newest.basis)
+        incident.charge.newest = newest.charge(newest.basis, "medium")
+    incident.charge.apart = _apart(issue, standing, worst, escalating, registry, moment)
 
 
-def _risen(
-    issue: Issue, claim: str, standing: Charge | None, limit: Finding | None, moment: Moment
+def _apart(
+    issue: Issue,
+    standing: Charge | None,
+    worst: Finding,
+    escalating: list[Finding],
+    registry: Registry,
+    moment: Moment,
 ) -> Charge | None:
-    """A backstop's new charge, once it has settled."""
-    severity = limit.severity if limit and not (issue.incident and issue.incident.capped) else None
-    if not (limit and severity) or (standing and standing.severity in (severity, "high")):
-        withdraw(issue, claim)
-    elif settled(issue, claim, moment.rules, moment):
-        return _charge(limit, severity, moment.now)
+    """A symptom may be held back for a day, and must not take another trouble with it."""
+    others = [it for it in escalating if not registry.traits(it.cause).explicable]
+    if not (other := _worst(others)) or other is worst:
+        withdraw(issue, "apart")
+        return None
+    known = standing and (standing.apart or standing.cause == other.cause)
+    if known or settled(issue, "apart", moment.rules, moment):
+        return other.charge(other.basis)
     return None
-
-
-def _review_backstop(issue: Issue, limit: Finding | None, moment: Moment) -> None:
-    standing = issue.incident.backstop if issue.incident else None
-    if charge := _risen(issue, "backstop", standing, limit, moment):
-        standing = _opened(issue, moment).backstop = charge
-    busy_until = max(issue.idle_since, issue.meter.last_spend, standing.basis if standing else 0.0)
-    if standing and not issue.runs and moment.passed(busy_until + moment.rules.backstop_quiet):
-        _opened(issue, moment).backstop = None
-        issue.meter = Meter(since=moment.now)
-        laps = issue.laps
-        laps.nonstop = laps.ticks = laps.prompt = laps.instant = laps.helpers = None
-        withdraw(issue, "backstop")
-
-
-def _review_added_limit(
-    issue: Issue, limit: Finding | None, registry: Registry, moment: Moment
-) -> None:
-    standing = issue.incident.added_limit if issue.incident else None
-    if charge := _risen(issue, "added_limit", standing, limit, moment):
-        _opened(issue, moment).added_limit = charge
-    if limit or standing is None or registry.cannot_ask(issue, standing.cause):
-        withdraw(issue, "within_limit")
-        return
-    since = issue.settling.setdefault("within_limit", moment.now)
-    if moment.passed(since + moment.rules.backstop_quiet):
-        _opened(issue, moment).added_limit = None
-        withdraw(issue, "within_limit")
 
 
 def _stayed_calm(
@@ -149,7 +145,7 @@ def _stayed_calm(
     rules = moment.rules
     unmended = issue.tracked and _unmended(issue, cause)
     returning = issue.tracked and "charge" in issue.settling
-    kept = issue.tracked and (unknown or (incident.frozen and incident.kept))
+    kept = issue.tracked and (unknown or incident.kept)
     if incident.charge or unmended or returning or kept or issue.runs:
         incident.calm_since = None
         return False
@@ -204,17 +200,3 @@ def _resolution(issue: Issue, cause: Traits) -> Resolution:
     if not issue.tracked:
         return "closed" if issue.status == "closed" else "handed_off"
     return "expired" if cause.ages_out else "recovered"
-
-
-def _opened(issue: Issue, moment: Moment) -> Incident:
-    if issue.incident is None:
-        name = derived_id(issue.fleet, issue.issue_id, "incident", moment.now, str(issue.signals))
-        issue.incident = Incident(name, settings=issue.settings)
-    return issue.incident
-
-
-def _charge(finding: Finding, severity: Severity, basis: float) -> Charge:
-    cause, reason = finding.cause or "", finding.reason or ""
-    charge = Charge(cause, severity, reason, basis, finding.run_id, finding.high_basis)
-    charge.action = finding.action
-    return charge

@@ -14,11 +14,11 @@ from msgspec.structs import astuple
 
 from wakewatch.health import tally
 from wakewatch.health.heard import ESTIMATES
-from wakewatch.health.moment import NEVER, as_datetime
+from wakewatch.health.moment import NEVER, as_datetime, derived_id
 from wakewatch.health.news import Calls, News
 from wakewatch.health.recent import Recent
 from wakewatch.health.rhythm import Rhythm
-from wakewatch.health.signals import Charge, Counted, Ending, Labels, Links, Stored
+from wakewatch.health.signals import Charge, Counted, Ending, Labels, Links, Stored, worst_limit
 from wakewatch.health.spend import Burst
 from wakewatch.health.streak import Streak
 from wakewatch.health.tally import Tally
@@ -192,21 +192,15 @@ class Incident(Stored):
     frozen: bool = False
     """The settings have changed, and nothing has happened since."""
     kept: bool = False
-    """Its cause went with that change, so while it is frozen it may not end."""
-    may_rise: bool = False
-    """That change made it no worse, so a rise while it is frozen is the work of time."""
+    """Its cause went with that change, so it may not end."""
+    muted: list[str] = []
+    """The claims that the change brought about by itself. They wait for an event too."""
     settings: int = 0
 
     @property
     def limit(self) -> Charge | None:
-        """The worse of its backstops."""
-        added = self.added_limit
-        return added if added and added.severity == "high" else self.backstop or added
-
-    @property
-    def capped(self) -> bool:
-        """A change of settings by itself pages nobody."""
-        return self.frozen and not self.may_rise
+        """Its backstops, as one."""
+        return worst_limit(self.backstop, self.added_limit)
 
 
 class Unreported(Stored):
@@ -285,12 +279,14 @@ class Issue(Stored):
 
     states: dict[str, bytes] = {}
     """Of the plugins' rules, by name."""
-    followed_since: dict[str, float] = {}
-    """The time of the earliest event in each of those that a fresh start clears."""
-    found_since: dict[str, float] = {}
-    """Since when each plugin's rule that holds has held."""
+    followed: dict[str, tuple[float, float]] = {}
+    """The times of the earliest and the latest event in each of those."""
+    bases: dict[str, float] = {}
+    """The plugins' rules that escalated when last asked, and the time of what brought it about."""
     set_aside: dict[str, str] = {}
     """The plugins' rules that have failed on this issue, and how."""
+    plugins: int = 0
+    """A fingerprint of the plugins and their settings at the time."""
 
     seen: Recent = field(default_factory=Recent)
     """Ids of events, and of finished runs. Telemetry is kept apart, lest it crowd them out."""
@@ -334,6 +330,17 @@ class Issue(Stored):
             if run.id == run_id:
                 return run
         return None
+
+    def opened(self, now: float) -> Incident:
+        """The incident, which begins now if there is none."""
+        if self.incident is None:
+            name = derived_id(self.fleet, self.issue_id, "incident", now, str(self.signals))
+            self.incident = Incident(name, settings=self.settings)
+        return self.incident
+
+    def awaits_event(self, claim: str) -> bool:
+        """Whether a change of settings alone has made the claim hold."""
+        return self.incident is not None and claim in self.incident.muted
 
     def is_newest(self, name: str, at: float) -> bool:
         """Whether a value of that time may set the field. If so, it is taken to have."""

@@ -1,8 +1,8 @@
 """Running a plugin's rule, so that nothing it does can stop the worker or spoil a record.
 
 It gets a copy of the issue, and its state is stored apart. If it raises, or answers what makes no
-sense, it is set aside for that issue until it or its settings change. That is kept in the issue's
-record, and not in the process, so that a replay and a restarted worker say the same.
+sense, it is set aside for that issue until a plugin or its settings change. That is kept in the
+issue's record, and not in the process, so that a replay and a restarted worker say the same.
 """
 
 import math
@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from wakewatch.health.findings import Finding, Shortfall
 from wakewatch.health.issue import Issue, clipped
 from wakewatch.health.moment import NEVER, Moment
+from wakewatch.health.policy import BUILT_IN
 from wakewatch.health.rule import Rule
 from wakewatch.health.signals import Counted
 from wakewatch.settings.plugins import spell_error
@@ -28,6 +29,7 @@ from wakewatch_schemas.fields import LATEST
 MAX_STATE_BYTES = 2048
 _SOONEST = 1.0
 """Seconds until a rule may be asked again, lest one that always wants a later look never rest."""
+_OURS = {cause for it in BUILT_IN for cause in (it.name, *it.causes)}
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -71,11 +73,14 @@ def ask(rule: Rule, issue: Issue, settings: Any, moment: Moment) -> Finding | Sh
     return answer
 
 
-def date(finding: Finding, rule: Rule, issue: Issue, since: float) -> None:
-    """Note since when the rule has held. Unless it says otherwise, that is what it rests on."""
-    issue.found_since[rule.name] = since
+def date(finding: Finding, rule: Rule, issue: Issue, known: float | None, now: float) -> None:
+    """Note what made the rule escalate. Unless it says otherwise, that is what it rests on."""
+    if known is None:
+        _, followed = issue.followed.get(rule.name, (now, now))
+        known = issue.last_event if rule.quiet else followed
+    issue.bases[rule.name] = known
     if finding.basis == NEVER:
-        finding.basis = issue.last_event if rule.quiet else since
+        finding.basis = known
     if finding.high_basis == NEVER:
         finding.high_basis = finding.basis
 
@@ -128,20 +133,22 @@ def fold(rule: Rule, issue: Issue, event: Event, at: float) -> None:
     except (Exception, SystemExit) as error:
         _set_aside(rule, issue, error)
     else:
-        if rule.fresh_start:
-            since = issue.followed_since.get(rule.name, NEVER) if rule.name in issue.states else at
-            issue.followed_since[rule.name] = min(since, at)
+        # A state that was stored without its times came after the last fresh start.
+        stand_in = (issue.fresh_at if rule.name in issue.states else at, at)
+        first, last = issue.followed.get(rule.name, stand_in)
+        issue.followed[rule.name] = min(first, at), max(last, at)
         issue.states[rule.name] = stored
 
 
-def start_afresh(rule: Rule, issue: Issue) -> None:
-    """Clear the state, unless the fresh start came late, and all that is in it came after.
+def start_afresh(rule: Rule, issue: Issue, through: float) -> None:
+    """Clear the state, unless all that is in it came after that time.
 
     A state cannot be split, and clearing too much of it can only quieten an alarm.
     """
-    if issue.followed_since.get(rule.name, NEVER) <= issue.fresh_at:
-        issue.states.pop(rule.name, None)
-        issue.followed_since.pop(rule.name, None)
+    first, _ = issue.followed.get(rule.name, (issue.fresh_at, NEVER))
+    if first <= through:
+        for of_rules in (issue.states, issue.followed, issue.bases):
+            of_rules.pop(rule.name, None)
 
 
 def _state(rule: Rule, issue: Issue) -> Any:
@@ -168,6 +175,8 @@ def _checked(rule: Rule, answer: object) -> Finding | Shortfall | None:
         raise ValueError('the state of a finding is "zombie" or "stalled"')
     if finding.cause not in (None, rule.name, *rule.causes):
         raise ValueError(f"{finding.cause!r} is not one of its causes; did you mean reason=?")
+    if (cause := finding.cause or rule.name) in _OURS:
+        raise ValueError(f"the cause {cause} is taken by one of wakewatch's own rules")
     times = (finding.basis, finding.high_basis, finding.due or 0.0, finding.last or 0.0)
     if not all(0 <= it < LATEST.timestamp() or it == -math.inf for it in times):
         raise ValueError("the times of a finding are in epoch seconds")

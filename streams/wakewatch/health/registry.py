@@ -15,6 +15,7 @@ class Registry:
     def __init__(self, settings: Settings) -> None:
         self.plugged = settings.added(Rule)
         self.rules = [*BUILT_IN, *self.plugged]
+        self.checksum = settings.loaded.checksum
         self._incomplete = bool(settings.loaded.failures)
         self.by_cause: dict[str, Rule] = {}
         for rule in self.rules:
@@ -25,8 +26,6 @@ class Registry:
         """How that cause is treated."""
         return self.by_cause.get(cause or "", _UNLISTED)
 
-    def cannot_ask(self, issue: Issue, cause: str | None) -> bool:
-        """Whether that cause's rule has failed on the issue, or may be in a module that did."""
-        if rule := self.by_cause.get(cause or ""):
-            return rule.name in issue.set_aside
-        return cause is not None and self._incomplete
+    def cannot_ask(self, issue: Issue, name: str) -> bool:
+        """Whether that rule has failed on the issue, or may be in a module that did."""
+        return name in issue.set_aside or (self._incomplete and name not in self.by_cause)

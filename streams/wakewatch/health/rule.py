@@ -62,6 +62,11 @@ class Traits:
     trouble: TroubleKind | Literal["silent", "unmoved"] | None = None
     """What the fleet stage and the supervisor are told as soon as it holds."""
 
+    @property
+    def explicable(self) -> bool:
+        """Whether something outside the issue can account for it."""
+        return self.symptom or self.quiet
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Rule(Extension, Traits):

@@ -96,6 +96,18 @@ class Charge(Stored):
     """Another charge that holds, and rests on later facts."""
     action: Action | None = None
     """Unless given, the policy's charge is a hand-off and the backstop's is a notice."""
+    apart: "Charge | None" = None
+    """Another charge that holds, and that nothing which explains this one would explain."""
+
+
+def worst_limit(*charges: Charge | None) -> Charge | None:
+    """The first of the worst of some backstops' charges. It hands off if any of them does."""
+    if not (given := [it for it in charges if it]):
+        return None
+    worst = max(given, key=lambda it: (it.severity == "high", it.action == "hand_off"))
+    if worst.action != "hand_off" and any(it.action == "hand_off" for it in given):
+        return msgspec.structs.replace(worst, action="hand_off")
+    return worst
 
 
 class Trouble(Stored):

@@ -49,6 +49,11 @@ def escalate(view: View, case: Case, retry_by: float | None, moment: Moment) -> 
             hold = _hold(view, Escalation(case, charge, traits, rules, retry_by))
         if is_news and not hold:
             news.append((charge, action))
+        elif hold and standing.charge and (apart := standing.charge.apart):
+            action = apart.action or "hand_off"
+            escalation = Escalation(case, apart, view.traits(apart.cause), rules, retry_by)
+            if _rises(raised, apart.severity, action) and not _hold(view, escalation):
+                news.append((apart, action))
     _apply_hold(view, case, hold, moment)
     if (limit := standing.backstop) and _rises(raised, limit.severity, limit.action or "notify"):
         news.append((limit, limit.action or "notify"))
