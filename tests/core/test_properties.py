@@ -161,8 +161,8 @@ def test_saving_and_loading_at_any_point_changes_nothing(seed):
     assert outputs == replay(events, end_of(events))
 
 
-def restored(stage_type, records, clock):
-    stage = stage_type(EAGER, clock)
+def restored(stage_type, records, clock, settings=EAGER):
+    stage = stage_type(settings, clock)
     for key, value in reversed(records.items()):
         if value:
             stage.restore(key, value)

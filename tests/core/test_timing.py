@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 from hypothesis import given
 
-from tests.core.test_properties import EAGER, history, quick, seeds
+from tests.core.test_properties import EAGER, history, quick, restored, seeds
 from tests.plugins import counting_rules
 from wakewatch.core import IssueStage, Watchdog
 from wakewatch.core.issues import key_of
@@ -53,9 +53,7 @@ def change_settings(watchdog, stored):
     stored["settings"] = settings = SETTINGS[stored.get("settings") is not SETTINGS[1]]
     records = stored.setdefault("records", {})
     records |= watchdog.issues.take_changes().records
-    watchdog.issues = IssueStage(settings, watchdog.issues.clock)
-    for key in filter(records.get, records):
-        watchdog.issues.restore(key, records[key])
+    watchdog.issues = restored(IssueStage, records, watchdog.issues.clock, settings)
 
 
 def told(seed, meddle):

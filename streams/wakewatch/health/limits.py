@@ -9,6 +9,8 @@ from wakewatch.health.signals import Charge, worst_limit
 
 def risen(standing: Charge | None, found: list[Finding], now: float) -> Charge | None:
     """The charge that those findings make, if it goes beyond the one that stands."""
+    if not found:
+        return None
     worst = worst_limit(standing, *(it.charge(now) for it in found))
     return None if worst is standing else worst
 

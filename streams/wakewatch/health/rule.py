@@ -21,10 +21,8 @@ from wakewatch_schemas.events import CUSTOM_TYPE, INPUT_TYPES, CustomEvent
 
 _Fold = Callable[[Any, Any], object]
 _F = TypeVar("_F", bound=_Fold)
-_CHOICES = {
-    "live": (None, True, False),
-    "trouble": (None, *get_args(TroubleKind), "silent", "unmoved"),
-}
+_Trouble = Literal[TroubleKind, "silent", "unmoved"]
+_CHOICES = {"live": (None, True, False), "trouble": (None, *get_args(_Trouble))}
 
 
 class Sign(Enum):
@@ -59,7 +57,7 @@ class Traits:
     """It counts over a window, so when it stops holding it has `expired` and not `recovered`."""
     backstop: bool = False
     """It is a limit: it applies to closed issues too, sets no state, and is never held back."""
-    trouble: TroubleKind | Literal["silent", "unmoved"] | None = None
+    trouble: _Trouble | None = None
     """What the fleet stage and the supervisor are told as soon as it holds."""
 
     @property

@@ -31,29 +31,17 @@ _RECHECK = 15 * MINUTE
 
 def escalate(view: View, case: Case, retry_by: float | None, moment: Moment) -> None:
     """Raise whatever is news, and is not held back."""
-    standing, raised, rules = case.standing, case.raised, view.rules_of(case)
+    standing, raised = case.standing, case.raised
     if raised and raised.follows is None:
         raised.follows = standing.incident_id
     charge = case.plea if case.plea and not raised else after_pardon(view, case)
     if case.linked and not raised and (charge is None or view.traits(charge.cause).quiet):
         charge = case.linked
-    news: list[tuple[Charge, Action]] = []
-    hold = None
     if charge is None:
         case.waiting_since = None
-    else:
-        action = charge.action or "hand_off"
-        is_news = _rises(raised, charge.severity, action)
-        if is_news and policy_of(rules).sees_fleet:
-            traits = links.TRAITS if charge is case.linked else view.traits(charge.cause)
-            hold = _hold(view, Escalation(case, charge, traits, rules, retry_by))
-        if is_news and not hold:
-            news.append((charge, action))
-        elif hold and standing.charge and (apart := standing.charge.apart):
-            action = apart.action or "hand_off"
-            escalation = Escalation(case, apart, view.traits(apart.cause), rules, retry_by)
-            if _rises(raised, apart.severity, action) and not _hold(view, escalation):
-                news.append((apart, action))
+    news, hold = _weigh(view, case, charge, retry_by)
+    if hold and standing.charge:
+        news, _ = _weigh(view, case, standing.charge.apart, retry_by)
     _apply_hold(view, case, hold, moment)
     if (limit := standing.backstop) and _rises(raised, limit.severity, limit.action or "notify"):
         news.append((limit, limit.action or "notify"))
@@ -126,6 +114,22 @@ def _rises(raised: Raised | None, severity: Severity, action: Action) -> bool:
         or (severity == "high" and raised.severity != "high")
         or (action == "hand_off" and raised.action != "hand_off")
     )
+
+
+def _weigh(
+    view: View, case: Case, charge: Charge | None, retry_by: float | None
+) -> tuple[list[tuple[Charge, Action]], Hold | None]:
+    """If a policy's charge is news, either it and its action, or what holds it back."""
+    if charge is None:
+        return [], None
+    action, rules = charge.action or "hand_off", view.rules_of(case)
+    if not _rises(case.raised, charge.severity, action):
+        return [], None
+    if policy_of(rules).sees_fleet:
+        traits = links.TRAITS if charge is case.linked else view.traits(charge.cause)
+        if hold := _hold(view, Escalation(case, charge, traits, rules, retry_by)):
+            return [], hold
+    return [(charge, action)], None
 
 
 def _hold(view: View, escalation: Escalation) -> Hold | None:

@@ -31,9 +31,9 @@ def recovery_loop(
     """{wakes} recovery wakes were futile. It is `high` from {high_wakes}."""
     if not (issue.counts.recovery_wakes and (futile := _futile_wakes(issue))):
         return None
-    wakes = tally.count(futile)
     if (basis := _reached(futile, settings.wakes, moment)) is None:
         return _short(futile, settings.wakes, "futile recovery wakes", moment)
+    wakes = tally.count(futile)
     reason = (
         f"The platform has woken the agent {plural(wakes, 'time')} to retry this issue, and "
         "nothing was delivered; unblock it, or close it if the work is done."
